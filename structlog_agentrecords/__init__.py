@@ -1,0 +1,86 @@
+"""Per-agent, per-conversation record files for structlog, and a parser for them."""
+
+# Not imported from `typing`, which alone would slow the LibreFang hook by a fifth.
+TYPE_CHECKING = False
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .config import configure as configure
+    from .context.carrying import ContextExecutor as ContextExecutor
+    from .context.carrying import carry as carry
+    from .context.episodes import episode as episode
+    from .context.merge import merge_agent_context as merge_agent_context
+    from .context.scopes import scope as scope
+    from .format.grammar import NO_CONVERSATION as NO_CONVERSATION
+    from .format.logback import CONVERSATION_MDC_KEY as CONVERSATION_MDC_KEY
+    from .format.logback import EPISODE_STATE_MDC_KEY as EPISODE_STATE_MDC_KEY
+    from .format.logback import HISTORY_PATTERN_TEMPLATE as HISTORY_PATTERN_TEMPLATE
+    from .format.logback import LOG_PATTERN as LOG_PATTERN
+    from .format.logback import history_pattern as history_pattern
+    from .format.names import HISTORY_EXTENSION as HISTORY_EXTENSION
+    from .format.names import LOG_EXTENSION as LOG_EXTENSION
+    from .format.problems import RecordError as RecordError
+    from .format.problems import RecordWarning as RecordWarning
+    from .format.render import HistoryRenderer as HistoryRenderer
+    from .format.render import LogRenderer as LogRenderer
+    from .notebook.cluster import to_dask as to_dask
+    from .notebook.durations import state_durations as state_durations
+    from .notebook.frames import to_pandas as to_pandas
+    from .notebook.frames import to_polars as to_polars
+    from .notebook.timelines import timeline as timeline
+    from .notebook.transcripts import transcript as transcript
+    from .reading.following import follow as follow
+    from .reading.reader import parse as parse
+    from .reading.reader import read as read
+    from .writing.agent_files import AgentFiles as AgentFiles
+    from .writing.handler import AgentFilesHandler as AgentFilesHandler
+    from .writing.redactor import Redactor as Redactor
+    from .writing.turn_log import TurnLog as TurnLog
+
+_EXPORTS = {
+    "config": ["configure"],
+    "context.carrying": ["ContextExecutor", "carry"],
+    "context.episodes": ["episode"],
+    "context.merge": ["merge_agent_context"],
+    "context.scopes": ["scope"],
+    "format.grammar": ["NO_CONVERSATION"],
+    "format.logback": [
+        "CONVERSATION_MDC_KEY",
+        "EPISODE_STATE_MDC_KEY",
+        "HISTORY_PATTERN_TEMPLATE",
+        "LOG_PATTERN",
+        "history_pattern",
+    ],
+    "format.names": ["HISTORY_EXTENSION", "LOG_EXTENSION"],
+    "format.problems": ["RecordError", "RecordWarning"],
+    "format.render": ["HistoryRenderer", "LogRenderer"],
+    "notebook.cluster": ["to_dask"],
+    "notebook.durations": ["state_durations"],
+    "notebook.frames": ["to_pandas", "to_polars"],
+    "notebook.timelines": ["timeline"],
+    "notebook.transcripts": ["transcript"],
+    "reading.following": ["follow"],
+    "reading.reader": ["parse", "read"],
+    "writing.agent_files": ["AgentFiles"],
+    "writing.handler": ["AgentFilesHandler"],
+    "writing.redactor": ["Redactor"],
+    "writing.turn_log": ["TurnLog"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+# Hidden from type checkers, so that they still catch a misspelt name.
+if not TYPE_CHECKING:  # pragma: no branch
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> object:
+        """Load a part on first use, so that each costs only those who use it."""
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        value = globals()[name] = getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

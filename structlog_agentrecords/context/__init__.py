@@ -1,0 +1,1 @@
+"""Which agent, conversation and episode the running code belongs to."""

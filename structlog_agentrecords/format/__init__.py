@@ -1,0 +1,1 @@
+"""The record format in both directions. No I/O and no structlog."""

@@ -1,0 +1,1 @@
+"""Frames, transcripts and figures. Their libraries are optional extras."""

@@ -1,0 +1,1 @@
+"""Processors and handlers that put records on disk."""
