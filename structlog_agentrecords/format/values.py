@@ -6,7 +6,7 @@ import dataclasses
 import sys
 import traceback
 from collections import deque
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Set
 from datetime import date, time
 from math import isfinite
 from typing import Any
@@ -48,6 +48,11 @@ def free_key(key: str, *taken: Container[str]) -> str:
 def to_json(value: object) -> Any:
     """A copy of *value* made of JSON's own types alone."""
     return _convert(value, set())
+
+
+def to_json_object(members: dict[Any, Any], *, reserved: Set[str]) -> dict[str, Any]:
+    """`to_json` for a dict, in which no key that is not a string becomes a *reserved* one."""
+    return _convert_object(members, {id(members)}, reserved)
 
 
 def _convert(value: Any, parents: set[int]) -> Any:
@@ -106,17 +111,19 @@ def _members_of(value: Any) -> dict[Any, Any] | list[Any] | None:
     return None
 
 
-def _convert_object(members: dict[Any, Any], parents: set[int]) -> dict[str, Any]:
+def _convert_object(
+    members: dict[Any, Any], parents: set[int], reserved: Set[str] = frozenset()
+) -> dict[str, Any]:
     converted: dict[str, Any] = {}
-    exact_keys = {key for key in members if type(key) is str}
     for key, member in members.items():
-        name = key if type(key) is str else free_key(_key_text(key), exact_keys, converted)
+        if type(key) is str:
+            name = key
+        elif isinstance(key, str):
+            name = str.__str__(key)
+        else:
+            name = free_key(text_of(key), members, converted, reserved)
         converted[name] = _convert(member, parents)
     return converted
-
-
-def _key_text(key: object) -> str:
-    return str.__str__(key) if isinstance(key, str) else text_of(key)
 
 
 def exception_of(exc_info: Any) -> BaseException | None:

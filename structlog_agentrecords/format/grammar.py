@@ -1,0 +1,136 @@
+r"""The record grammar, stated once for the writer and the reader.
+
+    record       = first-line *continuation [fields-line] [trace]
+    first-line   = time SP [level SP] "[" state "] [" conversation "] " name SP text LF
+    continuation = SP SP text LF
+    fields-line  = TAB json-object LF
+
+Only LF ends a line, which is also all that `.` stops at in a pattern.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .names import percent_encode
+
+NO_CONVERSATION = "-"
+NO_STATE = ("", "-")
+INDENT = "  "
+CONTINUATION = "\n" + INDENT
+GUARD = "\t"
+FIELDS_START = GUARD + "{"
+
+# structlog's name for a level, and the column that logback writes for it.
+LEVEL_COLUMNS = {
+    "trace": "TRACE",
+    "debug": "DEBUG",
+    "info": "INFO ",
+    "warning": "WARN ",
+    "error": "ERROR",
+}
+LEVEL_OF_COLUMN = {column: level for level, column in LEVEL_COLUMNS.items()}
+LEVEL_NUMBERS = {"trace": 5, "debug": 10, "info": 20, "warning": 30, "error": 40, "critical": 50}
+LEVEL_OF_NAME = {
+    **{level: level for level in LEVEL_NUMBERS},
+    "msg": "info",
+    "warn": "warning",
+    "exception": "error",
+    "fatal": "critical",
+}
+
+# Keys that mean what the format says. All others are fields.
+RECORD_KEYS = frozenset(
+    {
+        "agent",
+        "conversation",
+        "episode_state",
+        "event",
+        "exception",
+        "history",
+        "level",
+        "logger",
+        "timestamp",
+    }
+)
+
+# time, as it is written
+DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
+CLOCK = "[0-9][0-9]:[0-9][0-9]:[0-9][0-9]"
+# level, as it is written
+LEVEL_COLUMN = "|".join(LEVEL_COLUMNS.values())
+
+# time, as other hosts and hands write it
+_ANY_TIME = f"{DATE}[ T]{CLOCK}(?:[.,][0-9]++)?(?:Z|[+-][0-9][0-9](?::?[0-9][0-9])?)?"
+# level, in any case
+_ANY_LEVEL = "(?ai:TRACE|DEBUG|INFO|WARNING|WARN|ERROR|FATAL|CRITICAL)"
+# first-line, up to the name. A bracket ends at the first "] " and nowhere later. Older
+# files have no conversation; a "[" where their name stands is a conversation that was torn.
+_HEAD = (
+    "(?:\ufeff)?"  # from files joined end to end
+    rf"(?P<time>{_ANY_TIME}) ++(?:(?P<level>{_ANY_LEVEL}) ++)?"
+    r"(?>\[(?P<state>.*?)\] )"
+    r"(?:(?>\[(?P<conversation>.*?)\] )(?=.)|(?=[^\[\s]))"
+)
+HEAD = re.compile(_HEAD, re.ASCII)
+# Where a record's text ends: at the next first line, or at the NULs that a crash leaves.
+BOUNDARY = r"\x00|" + re.sub(r"\?P<\w+>", "?:", _HEAD)
+INNER_BOUNDARY = re.compile(rf"\n(?={BOUNDARY})", re.ASCII)
+
+EXPECTED_SHAPE = "2026-10-21 18:00:00 INFO  [state] [conversation] name text"
+
+_PYTHON_OPENING = "Traceback (most recent call last):"
+_JAVA_OPENING = re.compile(r"((?!\d)[\w$]++\.[\w$.]++)(?<!\.)(?:: |:?\s*\Z)")
+_JAVA_ENDINGS = ("Exception", "Error", "Throwable")
+_JAVA_FRAME = "\tat "
+
+_TIME_SHAPE = "0000-00-00 00:00:00"
+_YEAR_CHARS = 4
+_DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
+_AFTER_TIME = re.compile(rf" (?:(?:{LEVEL_COLUMN}) )?\[")
+
+_UNSAFE_IN_BRACKETS = re.compile(r"[\]\r\n]")
+_UNSAFE_IN_NAME = re.compile(r"[\r\n]|\A\[")
+
+
+def escape_bracketed(text: str) -> str:
+    """A state or conversation as the first line has it."""
+    return _UNSAFE_IN_BRACKETS.sub(lambda unsafe: percent_encode(unsafe[0]), text)
+
+
+def escape_name(name: str) -> str:
+    """A name as the first line has it."""
+    return _UNSAFE_IN_NAME.sub(lambda unsafe: percent_encode(unsafe[0]), name)
+
+
+def find_trace(lines: Sequence[str], start: int = 0) -> int:
+    """The first line from *start* on that opens a trace; `len(lines)` if none does."""
+    backwards = reversed(range(start, len(lines)))
+    last_frame = next((index for index in backwards if lines[index].startswith(_JAVA_FRAME)), -1)
+    for index in range(start, len(lines)):
+        line = lines[index]
+        if line.rstrip() == _PYTHON_OPENING:
+            return index
+        throwable = _JAVA_OPENING.match(line)
+        if throwable and (index < last_frame or throwable[1].endswith(_JAVA_ENDINGS)):
+            return index
+    return len(lines)
+
+
+def is_torn_first_line(line: str) -> bool:
+    """Whether *line*, itself no first line, is the start of one, from `2026-` on."""
+    time, rest = line[: len(_TIME_SHAPE)], line[len(_TIME_SHAPE) :]
+    return (
+        len(time) > _YEAR_CHARS
+        and _TIME_SHAPE.startswith(time.translate(_DIGITS_TO_ZERO))
+        and (
+            _AFTER_TIME.match(rest) is not None
+            or any(f" {column} ".startswith(rest) for column in LEVEL_OF_COLUMN)
+        )
+    )
+
+
+def could_be_torn_year(line: str) -> bool:
+    """Whether *line* could be a first line that was torn before its first hyphen."""
+    return len(line) <= _YEAR_CHARS and line.isascii() and line.isdigit()
