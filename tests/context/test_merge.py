@@ -1,0 +1,59 @@
+import gc
+import weakref
+from contextvars import Context, ContextVar
+
+from hypothesis import given
+from hypothesis import strategies as st
+from structlog.contextvars import bind_contextvars, merge_contextvars, unbind_contextvars
+
+from structlog_agentrecords import episode, merge_agent_context, scope
+
+from .probes import here
+
+KEYS = st.sampled_from(["agent", "conversation", "episode_state", "user", "structlog_x", ""])
+BINDINGS = st.dictionaries(KEYS, st.none() | st.integers() | st.text(max_size=3))
+
+
+@given(bound=BINDINGS, unbound=st.lists(KEYS), event=BINDINGS)
+def test_does_what_merge_contextvars_does(bound, unbound, event):
+    def compare():
+        bind_contextvars(**bound)
+        unbind_contextvars(*unbound)
+        assert merge_agent_context(None, "", dict(event)) == merge_contextvars(None, "", event)
+
+    Context().run(compare)
+
+
+def test_merges_foreign_variables_by_their_prefix():
+    ContextVar("structlog_tenant").set("acme")
+    ContextVar("tenant_secret").set("hidden")
+    assert here() == {"tenant": "acme"}
+
+
+def test_adds_no_keys_of_its_own():
+    with scope(agent="Alice"), episode(1, announce=False):
+        assert here() == {"agent": "Alice", "episode_state": "running"}
+
+
+def test_state_is_plain_text_even_after_merge_contextvars():
+    with episode(1, announce=False):
+        assert type(here()["episode_state"]) is str
+        assert type(here(**merge_contextvars(None, "", {}))["episode_state"]) is str
+
+
+def test_does_not_keep_short_lived_variables_for_ever():
+    class Default:
+        pass
+
+    def log_with(variable):
+        variable.set(1)
+        assert here() == {"n": 1}
+
+    default = Default()
+    alive = weakref.ref(default)
+    Context().run(log_with, ContextVar("structlog_n", default=default))
+    del default
+    for _ in range(5000):
+        Context().run(log_with, ContextVar("structlog_n"))
+    gc.collect()
+    assert alive() is None
