@@ -1,0 +1,183 @@
+"""One JSON line per conversation turn, in the shape of LibreFang's `conversation-logger`.
+
+The LibreFang hook loads this module, so what is slow to load is imported where it is needed.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+
+from ..format.names import TURNS_EXTENSION, file_stem
+from .append import Appender
+from .messages import list_messages, message_role, message_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, MutableMapping
+    from typing import Any
+
+    from .redactor import Redactor
+
+_UNKNOWN_AGENT = "unknown"
+
+
+def librefang_home() -> str:
+    return os.environ.get("LIBREFANG_HOME") or os.path.expanduser("~/.librefang")
+
+
+def conversations_folder(home: str | os.PathLike[str]) -> str:
+    return os.path.join(home, "logs", "conversations")
+
+
+class TurnLog:
+    """Appends a summary of each turn to `<agent>.jsonl`. A failed write never raises.
+
+    As a processor, it audits the events that have `turn=True` and `messages`, and passes
+    them on with `message_count` in place of the messages.
+
+    Args:
+        directory: By default `logs/conversations` in `$LIBREFANG_HOME` or `~/.librefang`.
+        max_chars: Where the two texts are cut; `None` keeps them whole.
+        redact: `True` or a `Redactor`, to mask the texts before they are cut.
+        max_bytes, backups, fsync, mode, on_error: As for `AgentFiles`.
+    """
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str] | None = None,
+        *,
+        max_chars: int | None = 200,
+        redact: bool | Redactor = False,
+        max_bytes: int | None = None,
+        backups: int | None = None,
+        fsync: bool = False,
+        mode: int = 0o600,
+        on_error: Callable[[Exception], object] | None = None,
+    ) -> None:
+        if max_chars is not None and type(max_chars) is not int:
+            raise TypeError(f"max_chars must be an int or None, not {max_chars!r}")
+        if max_chars is not None and max_chars < 0:
+            raise ValueError(f"max_chars must be 0 or more, not {max_chars}")
+        self._max_chars = max_chars
+        self._redactor = _redactor_for(redact)
+        self._appender = Appender(
+            conversations_folder(librefang_home()) if directory is None else directory,
+            max_bytes=max_bytes,
+            backups=backups,
+            fsync=fsync,
+            mode=mode,
+            on_error=on_error,
+        )
+
+    @property
+    def failures(self) -> int:
+        """How many turns could not be written."""
+        return self._appender.failures
+
+    def close(self) -> None:
+        """Close the open files. A later turn opens its file again."""
+        self._appender.close()
+
+    def after_turn(self, agent_id: object, messages: object) -> None:
+        """Audit the turn that ends *messages*, the conversation so far."""
+        self._audit({} if agent_id is None else {"agent": agent_id}, messages)
+
+    def __call__(
+        self, logger: object, method_name: str, event_dict: MutableMapping[str, Any]
+    ) -> MutableMapping[str, Any]:
+        if event_dict.get("turn") is not True or "messages" not in event_dict:
+            return event_dict
+        count = self._audit(event_dict, event_dict["messages"])
+        if count is None:
+            return event_dict
+        passed_on = {key: value for key, value in event_dict.items() if key != "messages"}
+        passed_on["message_count"] = count
+        return passed_on
+
+    def _audit(self, event: Mapping[str, Any], messages: object) -> int | None:
+        """Write the line, and return the number of messages unless they were unreadable."""
+        try:
+            listed = list_messages(messages)
+            entry = self._entry(_with_scope(event), listed)
+            self._appender.append(file_stem(entry["agent_id"]) + TURNS_EXTENSION, _encode(entry))
+        except Exception as error:
+            self._appender.report(error)
+            return None
+        return len(listed)
+
+    def _entry(self, context: Mapping[str, Any], messages: list[object]) -> dict[str, Any]:
+        agents = (context.get("agent"), context.get("agent_id"), _UNKNOWN_AGENT)
+        roles = [message_role(message) for message in messages]
+        entry = {
+            "timestamp": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time())),
+            "agent_id": _text(next(agent for agent in agents if agent is not None)),
+            "turn_number": max(roles.count("assistant"), 1),
+            "message_count": len(messages),
+            "last_user_message": self._excerpt(_last_text("user", roles, messages)),
+            "last_assistant_message": self._excerpt(_last_text("assistant", roles, messages)),
+        }
+        for key in ("conversation", "episode_state"):
+            if context.get(key) is not None:
+                entry[key] = _text(context[key])
+        if "conversation" in entry:
+            from ..format.grammar import NO_CONVERSATION
+
+            if entry["conversation"] == NO_CONVERSATION:
+                del entry["conversation"]
+        return entry
+
+    def _excerpt(self, text: str) -> str:
+        if self._redactor is not None:
+            text = self._redactor.mask(text)
+        if self._max_chars is None or len(text) <= self._max_chars:
+            return text
+        return text[: self._max_chars] + "..."
+
+
+def _redactor_for(redact: bool | Redactor) -> Redactor | None:
+    if redact is False:
+        return None
+    from .redactor import Redactor
+
+    if not isinstance(redact, bool | Redactor):
+        raise TypeError(f"redact must be True, False or a Redactor, not {redact!r}")
+    return Redactor() if redact is True else redact
+
+
+def _with_scope(event: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The event with what is bound, in case no processor has merged that in."""
+    if "structlog" not in sys.modules:  # Then nothing can be bound.
+        return event
+    from ..context.merge import merge_agent_context
+
+    return merge_agent_context(None, "", dict(event))
+
+
+def _last_text(role: str, roles: list[str | None], messages: list[object]) -> str:
+    for candidate, message in zip(reversed(roles), reversed(messages), strict=True):
+        if candidate == role and (text := message_text(message)) is not None:
+            return text
+    return ""
+
+
+def _text(value: object) -> str:
+    if type(value) is str:
+        return value
+    from ..format.values import text_of
+
+    return text_of(value)
+
+
+def _encode(entry: dict[str, Any]) -> bytes:
+    try:
+        return f"{json.dumps(entry, ensure_ascii=False)}\n".encode()
+    except UnicodeEncodeError:
+        from ..format.values import spell_surrogates
+
+        # As text, not as JSON's escapes, which strict parsers refuse for a lone surrogate.
+        return _encode(
+            {key: spell_surrogates(v) if isinstance(v, str) else v for key, v in entry.items()}
+        )
