@@ -87,13 +87,15 @@ def _kind_of_ending(name: str) -> str | None:
 # Values of secret-named keys
 
 _ASSIGNMENT = (
-    r"(?<![\w-])(?=(?P<flag>--)?)(?P<name>[\w-]++)"
-    r"""(?:(?:\\{0,3}["'])?\]?[ \t]*+(?:: ?str ?=|=>|:=|=(?!=)|:(?!:))|(?(flag)[ ](?!-)|(?!)))[ \t]*+"""
+    r"(?<![\w-])(?=(?P<flag>--)?)(?P<name>(?i:(?:api|access|secret) (?=key))?[\w-]++)"
+    r"""(?:(?:\\{0,3}["'])?\]?[ \t]*+(?:: ?str ?=|=>|:=|=(?!=)|:(?!:))|(?(flag)[ ](?!-)|(?!)))"""
+    r"[ \t]*+"
 )
 _VALUE_END = r"""(?=[&;,][\w-]{1,40}=|,["']|\\?["'][,}\]]|["',:;)\]}]{0,8}(?:\s|\Z))"""
 _NO_VALUE = re.compile(
     r"(?:None|null|[Tt]rue|[Ff]alse|str|bytes|\*{1,64}|\$[A-Z_]{1,64}|\$?\{\w{0,64}\}|\[\])"
     rf"{_VALUE_END}"
+    r"|\[redacted:url_password\]@"  # The user was `x-access-token`; the host follows.
     # Source code, as in a trace: an attribute, a call or a subscript.
     r"|(?:self|cls|args|config|settings)\.[A-Za-z_]"
     r"|(?:await )?[A-Za-z_][A-Za-z_.]{0,80}+[(\[]"
@@ -196,7 +198,8 @@ def _card(match: re.Match[str]) -> Span | None:
 _GAP = "[ \u00a0-]"
 _LONG_CARD = _card_pattern(rf"(?:\d{{4}}{_GAP}){{4}}\d{{3}}")
 _CARD = _card_pattern(
-    rf"\d{{13,19}}|(?:\d{{4}}{_GAP}){{3}}\d{{1,4}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}"
+    r"(?!(?<=\+)\d{13,14}\b)\d{13,19}"  # After a plus, these lengths are a phone's.
+    rf"|(?:\d{{4}}{_GAP}){{3}}\d{{1,4}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}"
 )
 _AFTER_LABEL = r"""(?:[ _]?number)?(?: is)?["':=# ]{1,5}"""
 _SSN = (

@@ -16,7 +16,7 @@ import structlog
 from hypothesis import given
 from hypothesis import strategies as st
 
-from structlog_agentrecords import Redactor
+from structlog_agentrecords import AgentFiles, Redactor, TurnLog
 from structlog_agentrecords.format.values import to_json
 
 EMAIL = "alice@example.com"
@@ -103,6 +103,9 @@ def test_a_kind_can_be_switched_off(kind, secret):
         ("secret", "password=«$ecret1»"),
         ("secret", "db.password: «hunter2»"),
         ("secret", 'password: str = "«x»"'),
+        ("secret", "API key: «abc»"),
+        ("url_password", "https://x-access-token:«abc»@example.com/a.git"),
+        ("phone", "«+4915112345678»"),
         ("secret", "X-Api-Key: «abc»"),
         ("secret", "Authorization: Basic «Ym9iOng=»"),
         ("secret", "Cookie: «a=1; sid=xyz»\nHost: h"),
@@ -342,6 +345,25 @@ def test_plain_logging_records_are_masked_through_the_processor_formatter():
         "event": "to [redacted:email]",
         "exception": "ValueError: [redacted:email]",
     }
+
+
+def test_nothing_unmasked_reaches_the_files(tmp_path):
+    processors = [
+        Redactor(),
+        TurnLog(tmp_path),
+        AgentFiles(tmp_path),
+        structlog.testing.LogCapture(),
+    ]
+    log = structlog.wrap_logger(None, processors=processors, agent="Alice")
+    for holder in HOLDERS:
+        log.info(holder, field=holder, history=holder, logger=holder, exception=holder)
+        log.error("%s", positional_args=(holder,), exc_info=ValueError(holder))
+    log.info("turn", turn=True, messages=[("user", EMAIL)])
+    written = {path.name: path.read_text("utf-8") for path in tmp_path.iterdir()}
+    assert sorted(written) == ["Alice.jsonl", "Alice.log"]
+    for text in written.values():
+        assert "[redacted:email]" in text
+        assert EMAIL not in text
 
 
 def test_a_turn_keeps_roles_and_masked_texts():
