@@ -74,8 +74,9 @@ _HEAD = (
     r"(?:(?>\[(?P<conversation>.*?)\] )(?=.)|(?=[^\[\s]))"
 )
 HEAD = re.compile(_HEAD, re.ASCII)
+FIRST_LINE = re.sub(r"\?P<\w+>", "?:", _HEAD)
 # Where a record's text ends: at the next first line, or at the NULs that a crash leaves.
-BOUNDARY = r"\x00|" + re.sub(r"\?P<\w+>", "?:", _HEAD)
+BOUNDARY = rf"\x00|{FIRST_LINE}"
 INNER_BOUNDARY = re.compile(rf"\n(?={BOUNDARY})", re.ASCII)
 
 EXPECTED_SHAPE = "2026-10-21 18:00:00 INFO  [state] [conversation] name text"

@@ -1,0 +1,54 @@
+"""What `on_problem=` does with one file's problems."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Literal
+
+from ..format.problems import RecordError, RecordWarning
+
+OnProblem = Literal["warn", "raise"] | Callable[[RecordError], object]
+
+_MOST_WARNINGS = 10
+_PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__))
+
+
+class Reporter:
+    def __init__(self, on_problem: OnProblem) -> None:
+        self._on_problem = on_problem
+        self._count = 0
+        self._first_unsaid: RecordError | None = None
+
+    def report(self, problem: RecordError) -> None:
+        if callable(self._on_problem):
+            self._on_problem(problem)
+        elif self._on_problem == "raise":
+            raise problem
+        else:
+            self._count += 1
+            if self._count <= _MOST_WARNINGS:
+                _warn(problem.reason, problem)
+            else:
+                self._first_unsaid = self._first_unsaid or problem
+
+    def finish(self) -> None:
+        """Say how many problems got no warning."""
+        if self._first_unsaid is not None:
+            unsaid, self._first_unsaid = self._first_unsaid, None
+            rest, self._count = self._count - _MOST_WARNINGS, _MOST_WARNINGS
+            problems = "problem" if rest == 1 else "problems"
+            _warn(f"{rest} more {problems} from here on; on_problem= can take each", unsaid)
+
+
+def _warn(reason: str, place: RecordError) -> None:
+    # The warning points at the user's line, past our frames and those of the merge.
+    level, frame = 1, sys._getframe()
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(_PACKAGE_FOLDER)
+        or frame.f_globals.get("__name__") == "heapq"
+    ):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(RecordWarning(reason, place.path, place.line), stacklevel=level)

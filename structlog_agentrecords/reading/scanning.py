@@ -1,0 +1,98 @@
+"""One pass over a source: each of its files as blocks or events, and all merged by time."""
+
+from __future__ import annotations
+
+import heapq
+import io
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from ..format.blocks import Block
+from ..format.decoding import codec_name
+from ..format.problems import RecordError
+from ..format.records import Event
+from ..format.splitter import BLOCK_BYTES
+from .opening import MOST_OPEN_FILES, DamagedArchiveError, chunks, input_chunks, stream_reader
+from .options import FileParser, Options
+from .sources import Input, Source, find_inputs, places_of
+
+# A merge holds one parsed block of every file.
+_MERGED_BYTES = 2 * 1024 * 1024
+_SMALLEST_CHUNK = 1024
+_BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
+
+
+class Scan:
+    """Finds the files at once, and reads them when asked.
+
+    `on_bytes`, if set, is told of each read from disk; these add up to `total_bytes`.
+    """
+
+    def __init__(self, source: Source, options: Options) -> None:
+        self.options = options
+        self.inputs = find_inputs(places_of(source))
+        self.total_bytes = sum(found.size for found in self.inputs)
+        self.on_bytes: Callable[[int], object] | None = None
+
+    def events(self) -> Generator[Event, None, None]:
+        size = chunk_size(len(self.inputs))
+        files = [self.file_events(found, size) for found in self.inputs]
+        return files[0] if len(files) == 1 else merge_by_time(files)
+
+    def file_events(self, found: Input, size: int) -> Generator[Event, None, None]:
+        parser, items = self.open(found, size)
+        for run in parser.events(items):
+            yield from run
+        parser.reporter.finish()
+
+    def open(
+        self, found: Input, size: int = BLOCK_BYTES
+    ) -> tuple[FileParser, Iterator[Block | RecordError]]:
+        """A file's parser, and the blocks and problems to give to it."""
+        if found.stream is None:
+            parser = FileParser(found, self.options)
+            stays_open = len(self.inputs) <= MOST_OPEN_FILES
+            data = input_chunks(found, size, stays_open=stays_open, on_bytes=self.on_bytes)
+        else:
+            parser, data = open_stream(found, self.options, size, self.on_bytes)
+        return parser, split(parser, data, found)
+
+
+def open_stream(
+    found: Input, options: Options, size: int, on_bytes: Callable[[int], object] | None = None
+) -> tuple[FileParser, Iterator[bytes]]:
+    assert found.stream is not None
+    read, encoding = stream_reader(found.stream)
+    # Text that is decoded already leaves `encoding=` nothing to say.
+    is_text = encoding is not None and not isinstance(found.stream, io.TextIOWrapper)
+    codec = codec_name(encoding) if is_text or options.codec is None else None
+    return FileParser(found, options, codec), chunks(read, size, on_bytes)
+
+
+def split(parser: FileParser, data: Iterable[bytes], found: Input) -> Iterator[Block | RecordError]:
+    """All of a file's blocks. One that fails part way still gives what it held."""
+    reason = None
+    try:
+        for chunk in data:
+            yield from parser.splitter.feed(chunk)
+    except (DamagedArchiveError, EOFError) as error:
+        reason = str(error)
+    except OSError as error:
+        if found.is_named:
+            raise
+        reason = f"cannot be read: {error.strerror}"
+    yield from parser.splitter.close()
+    if reason is not None:
+        yield RecordError(reason, found.path, parser.splitter.line)
+
+
+def chunk_size(file_count: int) -> int:
+    return max(_SMALLEST_CHUNK, min(BLOCK_BYTES, _MERGED_BYTES // max(file_count, 1)))
+
+
+def merge_by_time(files: Sequence[Iterable[Event]]) -> Generator[Event, None, None]:
+    """Each file keeps its own order, and of equal times the earlier file's come first.
+
+    An event with no time follows the one before it in its file.
+    """
+    yield from heapq.merge(*files, key=lambda event: event["timestamp"] or _BEFORE_ALL)
