@@ -71,6 +71,11 @@ class AgentFiles:
         return event_dict
 
     @property
+    def directory(self) -> str:
+        """The folder's absolute path."""
+        return self._appender.directory
+
+    @property
     def failures(self) -> int:
         """How many writes and rotations have failed."""
         return self._appender.failures

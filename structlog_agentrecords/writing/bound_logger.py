@@ -1,0 +1,85 @@
+"""The wrapper class of `configure`.
+
+structlog's own filtering loggers drop an event before anything can see that it is history.
+This one looks first. It also runs the chain from the level's method itself, which saves three
+calls and three copies of the keywords for each record.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import structlog
+
+from ..format.grammar import LEVEL_NUMBERS
+from ..format.values import free_key
+from .console import Console
+
+if TYPE_CHECKING:
+    _Base = structlog.BoundLoggerBase
+else:
+    _Base = structlog.make_filtering_bound_logger(0)
+
+
+def _level_method(name: str) -> Callable[..., Any]:
+    number = LEVEL_NUMBERS[name]
+
+    def log(self: AgentLogger, /, event: Any = None, *args: Any, **keys: Any) -> Any:
+        event_dict: Any = {**self._context, **keys} if self._context else keys
+        if (
+            number < self.least_level
+            and event_dict.get("history") is not True
+            and event_dict.get("turn") is not True
+        ):
+            return None
+        if event is not None:
+            event_dict["event"] = _interpolate(event, args, event_dict) if args else event
+        logger = self._logger
+        is_ours = type(logger) is Console
+        if is_ours and logger.name is not None and "logger" not in event_dict:
+            event_dict["logger"] = logger.name
+        try:
+            for processor in self._processors:
+                event_dict = processor(logger, name, event_dict)
+        except structlog.DropEvent:
+            return None
+        if isinstance(event_dict, dict):
+            return None if is_ours else getattr(logger, name)(**event_dict)
+        if isinstance(event_dict, tuple):
+            return getattr(logger, name)(*event_dict[0], **event_dict[1])
+        return getattr(logger, name)(event_dict)
+
+    log.__name__ = name
+    return log
+
+
+def _interpolate(event: Any, args: tuple[Any, ...], event_dict: dict[str, Any]) -> Any:
+    try:
+        return event % (
+            args[0] if len(args) == 1 and isinstance(args[0], Mapping) and args[0] else args
+        )
+    except Exception:
+        event_dict[free_key("args", event_dict)] = args
+        return event
+
+
+class AgentLogger(_Base):
+    # On the class, so that a new `configure` reaches the loggers that are in use already.
+    least_level: ClassVar[int] = 0
+
+    debug = _level_method("debug")
+    info = msg = _level_method("info")
+    warning = warn = _level_method("warning")
+    error = _level_method("error")
+    critical = fatal = _level_method("critical")
+
+    def _proxy_to_logger(self, method_name: str, event: str | None = None, **keys: Any) -> Any:
+        """Where `log` and the async methods arrive."""
+        return getattr(self, method_name)(event, **keys)
+
+    def is_enabled_for(self, level: int) -> bool:
+        return level >= self.least_level
+
+    def get_effective_level(self) -> int:
+        return self.least_level
