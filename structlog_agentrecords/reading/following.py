@@ -7,7 +7,7 @@ import select
 import threading
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from time import monotonic
 from typing import IO, Any, Unpack
 
@@ -16,11 +16,13 @@ from ..format.splitter import BLOCK_BYTES
 from .opening import MOST_OPEN_FILES
 from .options import Options, ReadOptions
 from .scanning import Scan, chunk_size, merge_by_time, open_stream
-from .sources import Input, Source, find_inputs, list_place, places_of, rotations_of
+from .sources import Identity, Input, Source, list_place, places_of, rotations_of
 from .tail import Tail
 
 # Writers go on with a renamed file for up to a second.
 _LINGER_SECONDS = 2.0
+
+Listing = dict[Identity | None, Input]
 
 
 def follow(
@@ -47,119 +49,99 @@ def follow(
         raise TypeError(f"stop must be a threading.Event, not {stop!r}")
     checked, stop = Options(**options), stop or threading.Event()
     places = [_path_or_stream(place) for place in places_of(source)]
-    inputs = find_inputs(places)
-    if not any(found.is_named and found.identity is None for found in inputs):
-        return _Follower(places, inputs, checked, quiet_time).events(stop, poll_interval)
-    if len(inputs) > 1:
+    scan = Scan(places, checked)
+    if not any(found.is_named and found.identity is None for found in scan.inputs):
+        paths = [place for place in places if isinstance(place, str)]
+        return _Follower(paths, scan, quiet_time).events(stop, poll_interval)
+    if len(scan.inputs) > 1:
         raise ValueError("a pipe or stream can only be followed on its own")
-    return _follow_stream(inputs[0], checked, stop, quiet_time)
+    return _follow_stream(scan.inputs[0], checked, stop, quiet_time)
 
 
 def _path_or_stream(place: str | IO[Any]) -> str | IO[Any]:
     """A file object on a regular file is followed by its name, as only a name is rotated."""
-    with suppress(AttributeError, OSError, TypeError):
-        name = place.name  # type: ignore[union-attr]
-        if isinstance(name, str) and os.path.isfile(name):
-            return name
-    return place
+    name = getattr(place, "name", None)
+    return name if isinstance(name, str) and os.path.isfile(name) else place
 
 
 class _Follower:
-    def __init__(
-        self, places: list[Any], inputs: list[Input], options: Options, quiet_time: float
-    ) -> None:
-        self._places: list[str] = places
-        self._options = options
+    def __init__(self, places: list[str], scan: Scan, quiet_time: float) -> None:
+        self._places = places
+        self._scan = scan
         self._quiet_time = quiet_time
-        self._first_inputs = inputs
-        self._tails: dict[object, Tail] = {}
-        self._listed = {found.identity: found for found in self._list()}
+        self._tails: dict[Identity | None, Tail] = {}
+        self._listed = self._list()
 
     def events(self, stop: threading.Event, poll_interval: float) -> Generator[Event, None, None]:
+        unchanging: list[Iterable[Event]] = []
+        for found in self._scan.inputs:
+            if found.name.is_archive or found.identity is None:
+                unchanging.append(self._scan.file_events(found))
+            else:
+                self._start(found)
         try:
-            scan = Scan([], self._options)
-            archives = [found for found in self._first_inputs if _is_read_once(found)]
-            scan.inputs = self._first_inputs
-            for found in self._first_inputs:
-                if not _is_read_once(found):
-                    self._start(found)
-            once = [scan.file_events(found, chunk_size(len(scan.inputs))) for found in archives]
-            is_last = False
-            while not is_last:
-                is_last = stop.is_set()
-                yield from merge_by_time([*once, *self._look(is_last)])
-                once = []
-                stop.wait(poll_interval)
+            yield from merge_by_time([*unchanging, *self._look(self._quiet_time)])
+            while not stop.wait(poll_interval):
+                yield from merge_by_time(self._look(self._quiet_time))
+            yield from merge_by_time(self._look(quiet_time=0))
         finally:
             for tail in self._tails.values():
                 tail.file.close()
 
-    def _list(self) -> list[Input]:
+    def _list(self) -> Listing:
         inputs: list[Input] = []
         for place in self._places:
             with suppress(OSError):  # it may be gone for a moment, during a rotation
                 inputs += list_place(place)
-        known = [*self._first_inputs, *inputs]
         folders = tuple(os.path.join(place, "") for place in self._places if os.path.isdir(place))
-        outside = [found for found in known if not (found.path or "").startswith(folders)]
-        return [found for found in inputs + rotations_of(outside) if found.identity is not None]
+        # A file can be made and rotated between two looks, and so never be seen by its name.
+        inputs += rotations_of(
+            found
+            for found in self._scan.inputs + inputs
+            if not (found.path or "").startswith(folders)
+        )
+        return {found.identity: found for found in inputs if found.identity is not None}
 
     def _start(self, found: Input) -> None:
-        stays_open = sum(tail.file.stays_open for tail in self._tails.values()) < MOST_OPEN_FILES
-        self._tails[found.identity] = Tail(found, self._options, stays_open=stays_open)
+        held = sum(tail.file.stays_open for tail in self._tails.values())
+        tail = Tail(found, self._scan.options, stays_open=held < MOST_OPEN_FILES)
+        self._tails[found.identity] = tail
 
-    def _look(self, is_last: bool) -> Iterator[Iterable[Event]]:
+    def _look(self, quiet_time: float) -> list[Iterable[Event]]:
         """What is new in each file, oldest rotation first."""
-        before, self._listed = self._listed, {found.identity: found for found in self._list()}
+        before, self._listed = self._listed, self._list()
         families: dict[object, list[Input]] = defaultdict(list)
         for found in self._listed.values():
             families[found.name.family].append(found)
         for identity, found in self._listed.items():
-            was_seen = identity in before and before[identity].name.family == found.name.family
-            tail = self._tails.get(identity)
-            is_new = tail is None and not (was_seen and found.name.has_suffix)
-            if is_new and not _is_copy(found, families[found.name.family], before):
+            if identity not in self._tails and _is_news(found, families[found.name.family], before):
                 self._start(found)
         for identity, tail in self._tails.items():
-            if identity in self._listed:
-                tail.found, tail.missing_since = self._listed[identity], None
-                tail.file.path = tail.found.path or ""
-            else:
-                tail.missing_since = tail.missing_since or monotonic()
-        size = chunk_size(len(self._tails))
-        for tail in sorted(self._tails.values(), key=_oldest_first):
-            yield self._events_of(tail, size, families[tail.found.name.family], is_last)
+            tail.update(self._listed.get(identity))
+        return [
+            self._events_of(tail, families[tail.found.name.family], quiet_time)
+            for tail in sorted(self._tails.values(), key=_oldest_first)
+        ]
 
-    def _events_of(
-        self, tail: Tail, size: int, siblings: list[Input], is_last: bool
-    ) -> Iterator[Event]:
-        # At the stop, a record that is still being written is left out and not cut short.
-        yield from tail.events(size, 0 if is_last else self._quiet_time, siblings)
+    def _events_of(self, tail: Tail, family: list[Input], quiet_time: float) -> Iterator[Event]:
+        yield from tail.events(chunk_size(len(self._tails)), quiet_time, family)
         if tail.missing_since is not None and monotonic() - tail.missing_since > _LINGER_SECONDS:
             del self._tails[tail.found.identity]
             tail.file.close()
             yield from tail.finish()
 
 
-def _is_read_once(found: Input) -> bool:
-    return found.name.is_archive or found.identity is None
-
-
-def _is_copy(found: Input, family: list[Input], before: dict[Any, Input]) -> bool:
-    """Whether a new file holds only what was, or will be, read from another.
-
-    An archive is made from a rotated file. A rotated file that appears while the live one
-    stays in place is logrotate's `copytruncate`.
-    """
-    return found.name.is_archive or (
-        found.name.has_suffix
-        and any(
-            not live.name.has_suffix
-            and not live.name.is_archive
-            and before.get(live.identity) == live
-            for live in family
-        )
-    )
+def _is_news(found: Input, family: list[Input], before: Listing) -> bool:
+    """Whether a file that is not being followed holds records that no other has given."""
+    if found.name.is_archive:  # made from a rotated file
+        return False
+    if not found.name.has_suffix:
+        return True
+    if found.identity in before and before[found.identity].modified == found.modified:
+        return False
+    # A rotated file that appears while the live one stays in place is a copy of that one.
+    live_files = (one for one in family if not (one.name.has_suffix or one.name.is_archive))
+    return not any(before.get(live.identity) == live for live in live_files)
 
 
 def _oldest_first(tail: Tail) -> tuple[object, ...]:
@@ -170,27 +152,18 @@ def _follow_stream(
     found: Input, options: Options, stop: threading.Event, quiet_time: float
 ) -> Generator[Event, None, None]:
     """A pipe has no rotation, and ends when its writer closes it."""
-    if found.stream is None:
-        with open(found.path or "", "rb") as pipe:
-            yield from _follow_stream(
-                Input(found.path, True, stream=pipe), options, stop, quiet_time
-            )
-        return
-    stream = found.stream
-    parser, data = open_stream(found, options, BLOCK_BYTES)
-    while not stop.is_set():
-        if _has_input(stream, quiet_time):
-            chunk = next(data, None)
-            if chunk is None:
-                break
-            items = parser.splitter.feed(chunk)
-        else:
-            items = parser.splitter.flush()
-        for run in parser.events(items):
-            yield from run
-    for run in parser.events(parser.splitter.flush() if stop.is_set() else parser.splitter.close()):
-        yield from run
-    parser.reporter.finish()
+    with ExitStack() as opened:
+        stream = found.stream = found.stream or opened.enter_context(open(found.path or "", "rb"))
+        parser, data = open_stream(found, options, BLOCK_BYTES)
+
+        def until_stopped() -> Iterator[bytes]:
+            while not stop.is_set():
+                chunk = next(data, None) if _has_input(stream, quiet_time) else b""
+                if chunk is None:
+                    return
+                yield chunk
+
+        yield from parser.all_events(split(parser, until_stopped(), found))
 
 
 def _has_input(stream: IO[Any], seconds: float) -> bool:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import IO, Any, cast
 
 from ..format.decoding import to_utf8
-from .sources import Identity, Input, identity_of
+from .sources import Input, identity_of
 
 MOST_OPEN_FILES = 32
 _MOST_SEARCHES = 5
@@ -26,11 +26,11 @@ class DamagedArchiveError(Exception):
 class MovingFile:
     """A regular file that is found again if rotation renames it between two reads."""
 
-    def __init__(self, path: str, identity: Identity, *, stays_open: bool) -> None:
-        self.path = path
+    def __init__(self, found: Input, *, stays_open: bool) -> None:
+        self.path = found.path or ""
         self.offset = 0
         self.stays_open = stays_open
-        self._identity = identity
+        self._identity = found.identity
         self._file: io.FileIO | None = None
 
     def read(self, size: int) -> bytes:
@@ -100,12 +100,8 @@ def input_chunks(
     found: Input, size: int, *, stays_open: bool, on_bytes: Callable[[int], object] | None
 ) -> Iterator[bytes]:
     """The unpacked bytes of a file on disk."""
-    assert found.path is not None
-    file: MovingFile | io.FileIO
-    if found.identity is None:
-        file = io.FileIO(found.path)
-    else:
-        file = MovingFile(found.path, found.identity, stays_open=stays_open)
+    is_pipe = found.identity is None
+    file = io.FileIO(found.path or "") if is_pipe else MovingFile(found, stays_open=stays_open)
     try:
         yield from chunks(file.read, size, on_bytes)
     finally:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from datetime import tzinfo
 from typing import TypedDict
 
@@ -120,6 +120,12 @@ class FileParser:
                         self.report(parsed)
                     else:
                         yield self._filters.select(parsed)
+
+    def all_events(self, items: Iterable[Block | RecordError]) -> Generator[Event, None, None]:
+        """The events one by one, and then the count of the problems that got no warning."""
+        for run in self.events(items):
+            yield from run
+        self.reporter.finish()
 
     def report(self, problem: RecordError) -> None:
         if isinstance(problem, NotRecordsError):

@@ -35,15 +35,12 @@ class Scan:
         self.on_bytes: Callable[[int], object] | None = None
 
     def events(self) -> Generator[Event, None, None]:
-        size = chunk_size(len(self.inputs))
-        files = [self.file_events(found, size) for found in self.inputs]
+        files = [self.file_events(found) for found in self.inputs]
         return files[0] if len(files) == 1 else merge_by_time(files)
 
-    def file_events(self, found: Input, size: int) -> Generator[Event, None, None]:
-        parser, items = self.open(found, size)
-        for run in parser.events(items):
-            yield from run
-        parser.reporter.finish()
+    def file_events(self, found: Input) -> Generator[Event, None, None]:
+        parser, items = self.open(found, chunk_size(len(self.inputs)))
+        return parser.all_events(items)
 
     def open(
         self, found: Input, size: int = BLOCK_BYTES
@@ -70,20 +67,27 @@ def open_stream(
 
 
 def split(parser: FileParser, data: Iterable[bytes], found: Input) -> Iterator[Block | RecordError]:
-    """All of a file's blocks. One that fails part way still gives what it held."""
-    reason = None
+    """All of a file's blocks. One that fails part way still gives what it held.
+
+    An empty chunk says that the writer has gone quiet.
+    """
+    problem = None
     try:
         for chunk in data:
-            yield from parser.splitter.feed(chunk)
-    except (DamagedArchiveError, EOFError) as error:
-        reason = str(error)
+            yield from parser.splitter.feed(chunk) if chunk else parser.splitter.flush()
+    except DamagedArchiveError as error:
+        problem = RecordError(str(error), found.path, parser.splitter.line)
     except OSError as error:
         if found.is_named:
             raise
-        reason = f"cannot be read: {error.strerror}"
+        problem = unreadable(found, error)
     yield from parser.splitter.close()
-    if reason is not None:
-        yield RecordError(reason, found.path, parser.splitter.line)
+    if problem is not None:
+        yield problem
+
+
+def unreadable(found: Input, error: OSError) -> RecordError:
+    return RecordError(f"cannot be read: {error.strerror}", found.path, 1)
 
 
 def chunk_size(file_count: int) -> int:
