@@ -15,7 +15,7 @@ from ..format.records import Event
 from ..format.splitter import BLOCK_BYTES
 from .opening import MOST_OPEN_FILES
 from .options import Options, ReadOptions
-from .scanning import Scan, chunk_size, merge_by_time, open_stream
+from .scanning import Scan, chunk_size, merge_by_time, open_stream, split
 from .sources import Identity, Input, Source, list_place, places_of, rotations_of
 from .tail import Tail
 

@@ -1,0 +1,80 @@
+import importlib.util
+import json
+import sys
+from unittest import mock
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from structlog_agentrecords.format import fields
+
+from ..strategies import json_values, names
+
+
+def load_without_orjson():
+    spec = importlib.util.find_spec(fields.__name__)
+    module = importlib.util.module_from_spec(spec)
+    with mock.patch.dict(sys.modules, orjson=None):
+        spec.loader.exec_module(module)
+    return module
+
+
+plain = load_without_orjson()
+either = pytest.mark.parametrize("codec", [fields, plain], ids=["as installed", "without orjson"])
+
+
+@either
+@given(st.dictionaries(names, json_values))
+@example({"n": 2**64 + 1, "m": -(2**63) - 1, "f": 1e22, "z": -0.0, "s": "\ud800 \\\udc00"})
+def test_json_values_come_back_equal_and_of_their_type(codec, value):
+    text = codec.dump_fields(value)
+    assert "\n" not in text
+    assert repr(json.loads(text.encode())) == repr(codec.load_fields(text)) == repr(value)
+
+
+def attempt(load, text):
+    try:
+        return repr(load(text))
+    except ValueError as error:
+        return str(error)
+
+
+@given(
+    st.from_regex(
+        r'\{"a": ?(-?[0-9]{1,25}(\.[0-9]{1,25})?(e-?[0-9]{1,3})?|NaN|"\\u[0-9a-f]{4}")\}?[ \r\f]?',
+        fullmatch=True,
+    )
+)
+@example('{"a":-0}')
+@example('{"a":1,"a":2}')
+def test_orjson_reads_what_json_does(text):
+    assert attempt(fields.load_fields, text) == attempt(plain.load_fields, text)
+
+
+@either
+def test_numbers_that_json_lacks_become_text(codec):
+    value = {"a": float("nan"), "b": [float("inf"), float("-inf")]}
+    assert codec.dump_fields(value) == '{"a":"NaN","b":["Infinity","-Infinity"]}'
+    assert int(json.loads(codec.dump_fields({"n": 10**5000}))["n"], 16) == 10**5000
+
+
+@either
+def test_two_surrogates_are_written_as_the_character_that_they_read_as(codec):
+    assert codec.dump_fields({"a": "\ud83d\ude00"}) == '{"a":"😀"}'
+
+
+@either
+def test_whatever_depth_is_written_can_be_read(codec):
+    value = {}
+    for _ in range(2000):
+        value = {"a": value}
+    read = codec.load_fields(codec.dump_fields(value))
+    for _ in range(200):
+        read = read["a"]
+    assert read == "<nested too deeply>"
+
+
+def test_brackets_in_strings_and_side_by_side_are_not_nesting():
+    value = {"a": '\\"' + "[" * 500, "b": [[]] * 500}
+    assert fields.load_fields(json.dumps(value)) == value
