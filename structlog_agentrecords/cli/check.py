@@ -1,0 +1,34 @@
+"""`agentrecords check`."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+
+from ..format.problems import RecordError
+from .inputs import Inputs
+from .terminal import counted, describe, say
+
+
+def run(args: Namespace) -> int:
+    problems = 0
+
+    def report(problem: RecordError) -> None:
+        nonlocal problems
+        problems += 1
+        inputs.progress.clear()
+        # A file that cannot be opened has no line, and editors look for one.
+        print(describe(RecordError(problem.reason, problem.path, problem.line or 1)))
+
+    try:
+        with Inputs(args, on_problem=report) as inputs:
+            for found in inputs.files:
+                found.is_named = False  # so a file with no records does not end the run
+            records = sum(1 for _ in inputs.by_file())
+        sys.stdout.flush()
+    except BrokenPipeError:  # nobody read to the end, but there was a problem
+        return 1
+    if sys.stdout.isatty():
+        files = counted(len(inputs.files), "file")
+        say(f"{counted(problems, 'problem')} in {files} with {counted(records, 'record')}")
+    return 1 if problems else 0

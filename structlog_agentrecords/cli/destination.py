@@ -1,0 +1,78 @@
+"""Where an export goes. A file appears whole, or not at all."""
+
+from __future__ import annotations
+
+import errno
+import os
+import signal
+import stat
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import IO
+
+from .terminal import stdout_status
+
+
+class Destination:
+    """`status` is that of what *name* is now, and `folder` where there is room for a spool."""
+
+    def __init__(self, name: str) -> None:
+        if not name:
+            raise ValueError("--output is empty")
+        self._name = name = os.path.expanduser(name)
+        self.status: os.stat_result | None = None
+        self.folder: str | None = None
+        self._is_stdout = name == "-"
+        if self._is_stdout:
+            return
+        try:
+            self.status = os.stat(name)
+        except FileNotFoundError:
+            if not os.path.basename(name):  # meant as a folder
+                raise
+        if self.status and (stdout := stdout_status()):
+            self._is_stdout = os.path.samestat(self.status, stdout)  # /dev/stdout
+        if not self._is_stdout and (self.status is None or stat.S_ISREG(self.status.st_mode)):
+            self.folder = os.path.dirname(os.path.realpath(name))
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        if self._is_stdout:
+            return nullcontext(sys.stdout.buffer)
+        # A device or a pipe cannot be replaced.
+        return open(self._name, "wb") if self.folder is None else self._replace()
+
+    @contextmanager
+    def _replace(self) -> Iterator[IO[bytes]]:
+        with _exit_when_terminated():
+            try:
+                if self.status and not os.access(self._name, os.W_OK):
+                    raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+                # Private, like the records; and hidden, so no reader takes it for them.
+                descriptor, draft = tempfile.mkstemp(prefix=".agentrecords-", dir=self.folder)
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, self._name) from None
+            try:
+                with open(descriptor, "wb") as file:
+                    yield file
+                    file.flush()
+                    os.fsync(descriptor)
+                os.replace(draft, os.path.realpath(self._name))
+            finally:
+                with suppress(FileNotFoundError):
+                    os.unlink(draft)
+
+
+@contextmanager
+def _exit_when_terminated() -> Iterator[None]:
+    """Let `kill` and `timeout` unwind the stack, so that no draft stays behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,53 @@
+"""The text of a flag's value, as what `read` takes."""
+
+from __future__ import annotations
+
+import re
+from argparse import ArgumentTypeError
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_SPAN = re.compile(r"([0-9]+(?:\.[0-9]+)?)([smhdw])")
+_SIZE = re.compile(r"([0-9]{1,18})([KMG]?)", re.IGNORECASE)
+_NEWLINES = {"lf": "\n", "crlf": "\r\n"}
+
+
+def moment(text: str) -> datetime:
+    """An ISO 8601 time, or a span such as `2h` or `1h30m`, which means that long ago."""
+    if text and not _SPAN.sub("", text):
+        try:
+            spans = (timedelta(**{_UNITS[unit]: float(n)}) for n, unit in _SPAN.findall(text))
+            return datetime.now(UTC) - sum(spans, timedelta())
+        except OverflowError:
+            return datetime.min.replace(tzinfo=UTC)
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(
+            f"{text!r} is neither a span (90s, 30m, 2h, 7d, 1w) nor a time (2026-10-21T18:00)"
+        ) from None
+
+
+def size(text: str) -> int:
+    parts = _SIZE.fullmatch(text)
+    if parts is None or int(parts[1]) == 0:
+        raise ArgumentTypeError(f"{text!r} is not a size above 0, such as 4096, 512K or 256M")
+    return int(parts[1]) << {"": 0, "K": 10, "M": 20, "G": 30}[parts[2].upper()]
+
+
+def level(text: str) -> str | int:
+    return int(text) if text.isdecimal() else text
+
+
+def newline(text: str) -> str:
+    if text.lower() not in _NEWLINES:
+        raise ArgumentTypeError(f"{text!r} is neither lf nor crlf")
+    return _NEWLINES[text.lower()]
+
+
+def name(text: str) -> str:
+    """Under an ASCII locale, Python leaves the bytes of an argument such as `Zoë` undecoded."""
+    with suppress(UnicodeError):
+        return text.encode(errors="surrogateescape").decode()
+    return text

@@ -1,0 +1,36 @@
+"""Events as JSON Lines, in UTF-8."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+from typing import IO, Any
+
+from ..format.fields import dump_fields
+from ..format.records import Event
+from ..format.visible import visible_line
+
+# An escaped backslash is matched too, so that the text after it is never taken for an escape.
+_SURROGATE_ESCAPE = re.compile(r"\\(?:\\|(ud[89a-f]))")
+
+
+def write_jsonl(events: Iterable[Event], file: IO[bytes]) -> None:
+    is_watched = file.isatty()
+    for event in events:
+        if event["timestamp"] is not None:
+            event["timestamp"] = event["timestamp"].isoformat()
+        file.write(json_text(event).encode() + b"\n")
+        if is_watched:
+            file.flush()
+
+
+def json_text(members: dict[str, Any]) -> str:
+    """JSON that strict parsers take, and that cannot steer a terminal."""
+    text = dump_fields(members)
+    if "\\ud" in text:
+        text = _SURROGATE_ESCAPE.sub(lambda found: "\\" * bool(found[1]) + found[0], text)
+    if not text.isprintable():
+        unsafe = (char for char in set(text) if visible_line(char) != char)
+        text = text.translate({ord(char): json.dumps(char)[1:-1] for char in unsafe})
+    return text

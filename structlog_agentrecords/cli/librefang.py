@@ -1,0 +1,33 @@
+"""`agentrecords librefang install`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from ..format.visible import visible_line
+from ..librefang import PLUGIN_NAME, install
+from ..writing.turn_log import conversations_folder
+
+_INSTALLED = """\
+Installed the plugin in {plugin}
+It logs to {logs}
+To enable it, put this in {config} and restart LibreFang:
+
+[context_engine]
+plugin = "{name}"
+"""
+
+
+def run(args: Namespace) -> int:
+    if args.home == "":  # an unset shell variable, which would mean the present folder
+        raise ValueError("--home is empty")
+    plugin = install(args.home)
+    home = plugin.parents[1]
+    paths = {
+        "plugin": plugin,
+        "logs": conversations_folder(str(home)),
+        "config": home / "config.toml",
+    }
+    texts = {key: visible_line(str(path)) for key, path in paths.items()}
+    print(_INSTALLED.format(name=PLUGIN_NAME, **texts), end="")
+    return 0

@@ -1,0 +1,36 @@
+import json
+import sys
+import tomllib
+from pathlib import Path
+
+from .running import run
+
+
+def test_install_says_how_to_enable_a_hook_that_works(tmp_path):
+    done = run("librefang", "install", "--home", "home", text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    story, _, settings = done.stdout.partition("\n\n")
+    plugin = tmp_path / "home/plugins" / tomllib.loads(settings)["context_engine"]["plugin"]
+    logs = tmp_path / "home/logs/conversations"
+    for path in (plugin, logs, tmp_path / "home/config.toml"):
+        assert str(path) in story
+    request = json.dumps({"type": "after_turn", "agent_id": "Alice", "messages": []})
+    run(plugin / "hooks/after_turn.py", command=[sys.executable], input=request, text=True)
+    assert json.loads((logs / "Alice.jsonl").read_text())["agent_id"] == "Alice"
+
+
+def test_the_default_home_is_printed_as_text(cli, monkeypatch):
+    monkeypatch.setenv("LIBREFANG_HOME", "a\x1b[2J{b}")
+    status, out, _ = cli("librefang", "install")
+    assert (status, out.count(r"a\x1b[2J{b}")) == (0, 3)
+    assert Path("a\x1b[2J{b}/plugins/agentrecords/plugin.toml").is_file()
+
+
+def test_someone_elses_plugin_is_left_alone(cli):
+    manifest = Path("plugins/agentrecords/plugin.toml")
+    manifest.parent.mkdir(parents=True)
+    manifest.write_text('author = "other"')
+    status, out, err = cli("librefang", "install", "--home", ".")
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert "move it away" in err
+    assert manifest.read_text() == 'author = "other"'
