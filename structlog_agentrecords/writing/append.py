@@ -165,9 +165,13 @@ class Appender:
             finally:
                 POOL.is_busy = False
 
-    def __del__(self) -> None:
-        # Waiting could hang the interpreter's exit, when the lock's holder never runs again.
-        if self.__dict__.get("_files") and POOL.lock.acquire(blocking=False):
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        # A finalizer must not wait, and at exit this module's names may be gone.
+        if (
+            self.__dict__.get("_files")
+            and not is_finalizing()
+            and POOL.lock.acquire(blocking=False)
+        ):
             try:
                 self.close()
             finally:

@@ -29,6 +29,14 @@ class AgentFilesHandler(logging.Handler):
         self._files = files
         stamp_new_records()
 
+    def handle(self, record: logging.LogRecord) -> bool:
+        # No lock of its own: a signal handler that logs in the middle of an append would wait
+        # for a thread that holds this lock and waits for that append.
+        verdict = self.filter(record)
+        if verdict:
+            self.emit(verdict if isinstance(verdict, logging.LogRecord) else record)
+        return bool(verdict)
+
     def emit(self, record: logging.LogRecord) -> None:
         try:
             stamp = stamp_of(record)

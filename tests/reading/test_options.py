@@ -1,0 +1,104 @@
+import pickle
+from datetime import UTC, date, datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import structlog_agentrecords as ar
+
+from ..strategies import LOG_LINE, file_bytes
+from .helpers import append, record
+
+TEXT = (
+    record("a", 1, agent="Alice", level="DEBUG", state="running", conversation="7")
+    + record("b ] [7] \n  [7]", 2, agent="Bob", level="WARN ", conversation="77")
+    + record('c\n\t{"level":"critical"}', 3, agent="Bob", level="ERROR")
+    + record('d\n\t{"level":"level 35","conversation":"7"}', 4, conversation="8")
+    + record("e", 5, level="", state="waiting")
+)
+
+
+@pytest.mark.parametrize(
+    ("filters", "kept"),
+    [
+        ({"agent": "Bob"}, "bc"),
+        ({"agent": {"Alice", "Bob"}, "conversation": "7"}, "a"),
+        ({"agent": []}, ""),
+        ({"conversation": 7}, "ad"),
+        ({"conversation": "8"}, ""),
+        ({"conversation": ar.NO_CONVERSATION}, "ce"),
+        ({"conversation": ["77", ar.NO_CONVERSATION]}, "bce"),
+        ({"conversation": range(100)}, "abd"),
+        ({"episode_state": ("running", "waiting")}, "ae"),
+        ({"episode_state": [None]}, "bcd"),
+        ({"level": "info"}, "bcde"),
+        ({"level": "WARN"}, "bcd"),
+        ({"level": 50}, "c"),
+        ({"since": "2026-10-21 18:00:02", "until": datetime(2026, 10, 21, 18, 0, 4)}, "bc"),
+        ({"since": "2026-10-21T20:00:05+02:00"}, "e"),
+        ({"since": date(2026, 10, 21), "until": datetime.max}, "abcde"),
+    ],
+)
+def test_filters_act_on_parsed_values(filters, kept):
+    assert "".join(event["event"][0] for event in ar.parse(TEXT, tz=UTC, **filters)) == kept
+
+
+def test_a_timedelta_means_that_long_ago():
+    moments = [datetime.now(UTC) - timedelta(hours=hours) for hours in (3, 1)]
+    lines = [ar.LogRenderer(tz=UTC)(None, "info", {"timestamp": at, "n": 1}) for at in moments]
+    [event] = ar.parse("\n".join(lines), tz=UTC, since=timedelta(hours=2))
+    assert event["timestamp"] == moments[1].replace(microsecond=0)
+
+
+@given(file_bytes, st.lists(st.sampled_from(["conv-1", "conv-2", "a%5Db", "", "\ufffd"])))
+def test_searching_for_conversations_finds_what_reading_everything_does(data, conversations):
+    data = LOG_LINE.encode() + b"\n" + data
+    options = {"tz": UTC, "locate": True, "on_problem": lambda problem: None}
+    everything = ar.parse(data, **options)
+    assert ar.parse(data, conversation=conversations, **options) == [
+        event for event in everything if event["conversation"] in conversations
+    ]
+
+
+def test_raise_gives_the_events_before_the_problem_and_then_its_place(tmp_path):
+    path = append(tmp_path / "A.log", record("a\n  b") + record("c", 99))
+    events = ar.read(path, on_problem="raise", locate=True)
+    first = next(events)
+    assert (first["source_file"], first["source_line"]) == (str(path), 1)
+    with pytest.raises(ar.RecordError) as raised:
+        next(events)
+    error = pickle.loads(pickle.dumps(raised.value))
+    assert (error.path, error.line) == (str(path), 3)
+    assert str(error) == f"{path}:3: {error.reason}"
+    assert str(ar.RecordError("why")) == "<input>: why"
+
+
+def test_warnings_are_capped_for_each_file_and_point_at_the_caller(tmp_path):
+    append(tmp_path / "A.log", record("a", 99) * 25)
+    append(tmp_path / "B.log", record("b", 99))
+    with pytest.warns(ar.RecordWarning) as warned:
+        assert len(list(ar.read(tmp_path))) == 26
+    of_a = [warning.message for warning in warned if warning.message.path.endswith("A.log")]
+    assert (len(warned), [warning.line for warning in of_a]) == (12, list(range(1, 12)))
+    assert of_a[-1].reason.startswith("15 more problems")
+    assert {warning.filename for warning in warned} == {__file__}
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "cause"),
+    [
+        ({"level": "loud"}, ValueError, "unknown level"),
+        ({"since": "yesterday"}, ValueError, "since must be an ISO"),
+        ({"until": 5}, TypeError, "until must be"),
+        ({"tz": "Nowhere"}, ValueError, "unknown time zone"),
+        ({"encoding": "hex"}, ValueError, "unknown text encoding"),
+        ({"newline": "crlf"}, ValueError, "newline must be"),
+        ({"on_problem": "ignore"}, ValueError, "on_problem must be"),
+        ({"max_record_bytes": 0}, ValueError, "max_record_bytes must be"),
+        ({"agent_name": 1}, TypeError, "agent_name must be"),
+    ],
+)
+def test_wrong_options_raise_at_the_call(tmp_path, options, error, cause):
+    with pytest.raises(error, match=cause):
+        ar.read(tmp_path, **options)

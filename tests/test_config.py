@@ -1,0 +1,185 @@
+import asyncio
+import io
+import logging
+import sys
+
+import pytest
+import structlog
+
+import structlog_agentrecords as ar
+
+from .processes import run
+from .writing.helpers import contents, messages
+
+TURN = [{"role": "user", "content": "I am a@example.org"}, {"role": "assistant", "content": "Hi"}]
+
+
+def test_one_call_writes_logs_histories_and_turns(tmp_path, capsys):
+    files = ar.configure(tmp_path, console=False, max_chars=4, exact_time=True)
+    log = structlog.get_logger("a.b").bind(run=1)
+    with ar.scope(agent="Alice"):
+        log.info("found %d", 2, self="me")
+        log.info("offered", history=True)
+        log.info("turn", turn=True, messages=TURN)
+        logging.getLogger("httpx").info("GET")
+        log.debug("hidden")
+    assert contents(tmp_path) == {
+        "Alice.log": ["found 2", "turn", "GET"],
+        "Alice.history": ["offered"],
+        "Alice.jsonl": ["turn"],
+    }
+    first = next(ar.read(tmp_path / "Alice.log"))
+    assert (first["logger"], first["run"], first["self"]) == ("b", 1, "me")
+    assert next(ar.read(tmp_path / "Alice.jsonl"))["last_user_message"] == "I am..."
+    assert (files.failures, capsys.readouterr()) == (0, ("", ""))
+
+
+def test_level_drops_neither_history_nor_turn_audits(tmp_path):
+    ar.configure(tmp_path, console=False, level="ERROR")
+    log = structlog.get_logger()
+    with ar.episode(1, agent="A"):
+        log.warning("dropped")
+        logging.warning("dropped")
+        log.bind(history=True).debug("bound")
+        asyncio.run(log.adebug("async", history=True))
+        log.info("turn", turn=True, messages=TURN)
+        log.log(logging.CRITICAL, "kept")
+    assert contents(tmp_path) == {
+        "A.history": ["has started episode 1.", "bound", "async", "has finished episode 1."],
+        "A.jsonl": ["turn"],
+        "A.log": ["kept"],
+    }
+    assert (log.is_enabled_for(30), log.is_enabled_for(40), log.get_effective_level()) == (
+        False,
+        True,
+        40,
+    )
+
+
+def test_a_second_call_replaces_the_first_also_for_loggers_in_use(tmp_path):
+    log, own = structlog.get_logger(), logging.StreamHandler(io.StringIO())
+    logging.getLogger().addHandler(own)
+    for name, level in [("first", "warning"), ("second", "debug")]:
+        ar.configure(tmp_path / name, console=False, level=level)
+        log.debug("detail")
+        log.warning(name)
+        logging.warning(f"plain {name}")
+    assert messages(tmp_path / "first") == ["first", "plain first"]
+    assert messages(tmp_path / "second") == ["detail", "second", "plain second"]
+    ar.configure(tmp_path / "third", stdlib=False)
+    logging.warning("not routed")
+    assert not (tmp_path / "third").exists()
+    assert own.stream.getvalue() == "plain first\nplain second\nnot routed\n"
+    assert logging.getLogger().level == logging.WARNING
+
+
+def test_a_level_that_the_application_set_later_is_left_alone(tmp_path):
+    ar.configure(tmp_path)
+    logging.getLogger().setLevel(5)
+    ar.configure(tmp_path)
+    assert logging.getLogger().level == 5
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [({"level": "loud"}, ValueError), ({"redact": "yes"}, TypeError), ({"max_byte": 1}, TypeError)],
+)
+def test_a_wrong_call_leaves_the_last_one_in_force(tmp_path, options, error):
+    ar.configure(tmp_path, console=False)
+    with pytest.raises(error, match=next(iter(options))):
+        ar.configure(tmp_path / "other", **options)
+    structlog.get_logger().info("x")
+    assert contents(tmp_path) == {"app.log": ["x"]}
+
+
+@pytest.mark.parametrize("redact", [True, ar.Redactor()])
+def test_redact_covers_files_turns_plain_logging_and_the_console(tmp_path, capsys, redact):
+    ar.configure(tmp_path, redact=redact)
+    structlog.get_logger().info("to a@example.org", turn=True, messages=TURN)
+    logging.error("to %s", "a@example.org", exc_info=ValueError("a@example.org"))
+    written = "".join(path.read_text() for path in tmp_path.iterdir()) + capsys.readouterr().out
+    assert "example.org" not in written
+    assert written.count("[redacted:email]") == 7
+
+
+def test_a_failed_turn_counts_in_the_returned_files(tmp_path):
+    (tmp_path / "A.jsonl").mkdir()
+    errors = []
+    files = ar.configure(tmp_path, console=False, on_error=errors.append)
+    structlog.get_logger().info("turn", agent="A", turn=True, messages=TURN)
+    assert files.failures == len(errors) == 1
+
+
+def test_the_console_shows_events_without_control_characters_or_locals(tmp_path, capsys):
+    ar.configure(tmp_path)
+    try:
+        password = "hunter" + "2"
+        raise ValueError("\x1b[2J", len(password))
+    except ValueError:
+        structlog.get_logger("\x1b").exception("a\x1b\nb", **{"\x07": "\x9b"}, stack_info=True)
+    out = capsys.readouterr().out
+    assert "[error    ] a\\x1b\n  b" in out
+    assert "Stack (most recent call last)" in out
+    assert "ValueError" in out
+    assert out.replace("\n", "").isprintable()
+    assert "hunter2" not in out
+
+
+def test_the_console_shows_plain_logging_unless_the_application_does(tmp_path, capsys):
+    ar.configure(tmp_path)
+    logging.info("ours")
+    logging.getLogger().addHandler(logging.StreamHandler(sys.stderr))
+    logging.info("theirs")
+    out, err = capsys.readouterr()
+    assert ("ours" in out, "theirs" in out, err) == (True, False, "theirs\n")
+
+
+def test_a_broken_console_or_format_never_stops_the_agent(tmp_path, monkeypatch):
+    ar.configure(tmp_path)
+    monkeypatch.setattr(sys, "stdout", None)
+    log = structlog.get_logger()
+    log.info("%d rooms", "two")
+    log.info("%(n)d rooms", {"n": 2})
+    log.info(history=None)
+    assert messages(tmp_path) == ["%d rooms", "2 rooms", ""]
+    assert next(ar.read(tmp_path))["args"] == ["two"]
+
+
+@pytest.mark.parametrize(
+    "result", ["text", {"key": 1}, (("text",), {"key": 1}), structlog.DropEvent], ids=repr
+)
+def test_the_wrapper_passes_on_what_structlogs_own_would(tmp_path, result):
+    def last(logger, method_name, event_dict):
+        if result is structlog.DropEvent:
+            raise result
+        return result
+
+    ar.configure(tmp_path)
+    calls = []
+    for wrapper in (None, structlog.make_filtering_bound_logger(0)):
+        logger = structlog.testing.CapturingLogger()
+        structlog.wrap_logger(logger, [last], wrapper).warn("x")
+        calls.append(logger.calls)
+    assert calls[0] == calls[1]
+
+
+def test_capture_logs_and_the_wrapped_logger_work_after_configure(tmp_path, capsys):
+    ar.configure(tmp_path, console=False)
+    log = structlog.get_logger()
+    log.info("before")
+    with structlog.testing.capture_logs() as captured:
+        log.info("captured")
+    structlog.wrap_logger(None, wrapper_class=structlog.BoundLogger).info("after")
+    assert [event["event"] for event in captured] == ["captured"]
+    assert (messages(tmp_path), capsys.readouterr().out) == (["before", "after"], "")
+
+
+def test_importing_the_package_loads_and_configures_nothing():
+    code = "print([name for name in sys.modules if name.startswith(('structlog', 'orjson'))])"
+    assert run(code) == "['structlog_agentrecords']\n"
+
+
+def test_every_public_name_loads_and_no_other():
+    assert all(getattr(ar, name) is not None for name in dir(ar))
+    with pytest.raises(AttributeError, match="no attribute 'reed'"):
+        _ = ar.reed
