@@ -11,13 +11,13 @@ import re
 from functools import lru_cache
 from zlib import crc32
 
-from ..format.grammar import LEVEL_NUMBERS
-from ..format.levels import level_number
 from ..format.records import Event
-from .record_views import RecordView, view_of
+from .cutting import more
+from .record_views import RecordView, severity_of, view_of
 
 _MESSAGE, _SPEECH, _FIELDS, _TRACE = "\n    | ", "\n    > ", "\n    + ", "\n    ! "
-_DIM, _RED, _YELLOW = "2", "31", "33"
+_DIM, _RED = "2", "31"
+_LEVEL_STYLES = {"info": _DIM, "warning": "33", "error": f"1;{_RED}"}
 # Middle tones of the 256, legible on black and on white. Red and yellow are the levels'.
 _AGENT_COLORS = (33, 35, 37, 64, 69, 99, 130, 133, 31, 163, 28, 135)
 _PLAIN_WORD = re.compile(r'[^\s\[\]"=]+')
@@ -29,7 +29,7 @@ def record_text(event: Event, *, color: bool = False) -> str:
     return view_text(view_of(event), color=color)
 
 
-def view_text(view: RecordView, *, color: bool = False) -> str:
+def view_text(view: RecordView, *, color: bool = False, more_fields: int = 0) -> str:
     head = _head(view.level, view.agent, view.conversation, view.state, color)
     message = view.message.replace("\n", _MESSAGE)
     text = f"{_paint(view.time, _DIM, color)} {head} {message}"
@@ -38,6 +38,8 @@ def view_text(view: RecordView, *, color: bool = False) -> str:
     if view.fields:
         pairs = (f"{_quoted(key, _PLAIN_WORD)}={value}" for key, value in view.fields)
         text += _FIELDS + _paint(" ".join(pairs), _DIM, color)
+    if more_fields:
+        text += f" [{more(more_fields, 'field')}]"
     if view.trace is not None:
         text += "".join(_TRACE + _paint(line, _RED, color) for line in view.trace.split("\n"))
     return text
@@ -45,10 +47,7 @@ def view_text(view: RecordView, *, color: bool = False) -> str:
 
 @lru_cache(maxsize=1024)
 def _head(level: str, agent: str, conversation: str | None, state: str | None, color: bool) -> str:
-    rank = level_number(level)
-    style = _YELLOW if rank >= LEVEL_NUMBERS["warning"] else _DIM
-    if rank >= LEVEL_NUMBERS["error"]:
-        style = f"1;{_RED}"
+    style = _LEVEL_STYLES[severity_of(level)]
     agent_color = _AGENT_COLORS[crc32(agent.encode()) % len(_AGENT_COLORS)]
     where = " ".join(
         "[-]" if name is None else f"[{_quoted(name, _PLAIN_NAME)}]"

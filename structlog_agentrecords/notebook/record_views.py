@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from typing import NamedTuple
 
+from ..format.grammar import LEVEL_NUMBERS
+from ..format.levels import level_number
 from ..format.records import Event
 from ..format.values import text_of
 from ..format.visible import visible_line, visible_text
@@ -28,17 +31,37 @@ class RecordView(NamedTuple):
     speeches: list[tuple[str, str]]
     """A turn's two roles, and what each said."""
     fields: list[tuple[str, str]]
-    """Keys, and their values as JSON."""
+    """Keys, and their values as text."""
     trace: str | None
 
 
-def view_of(event: Event) -> RecordView:
+def json_line(value: object) -> str:
+    return visible_line(_json_of(value))
+
+
+def severity_of(level: str | None) -> str:
+    """`error`, `warning` or `info`: how much a record of this level should stand out."""
+    rank = level_number(level)
+    return next((name for name in ("error", "warning") if rank >= LEVEL_NUMBERS[name]), "info")
+
+
+def is_turn(event: Event) -> bool:
+    """Whether *event* comes from a turn log, and is not a record that only says "turn"."""
+    return (
+        event["event"] == "turn"
+        and "agent_id" in event
+        and "logger" not in event
+        and event.get("history") is not True
+    )
+
+
+def view_of(event: Event, field_text: Callable[[object], str] = json_line) -> RecordView:
     """*event* is one that `read` gave."""
     message, trace, at = event["event"], event.get("exception"), event["timestamp"]
     shown, speeches = _SHOWN_KEYS, []
     if event.get("history") is True:
         level = "history"
-    elif message == "turn" and "agent_id" in event and "logger" not in event:
+    elif is_turn(event):
         level, shown = "turn", _TURN_KEYS
         message = f"turn {event.get('turn_number', '?')}"
         speeches = [
@@ -56,7 +79,7 @@ def view_of(event: Event) -> RecordView:
         visible_text(message),
         speeches,
         [
-            (visible_line(key), visible_line(_json_of(value)))
+            (visible_line(key), field_text(value))
             for key, value in event.items()
             if key not in shown and not _is_shown_elsewhere(key, value, event)
         ],

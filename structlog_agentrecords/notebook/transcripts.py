@@ -1,0 +1,77 @@
+"""`transcript`: records to read, as HTML in a notebook and as text anywhere else."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Unpack
+
+from ..format.records import Event
+from ..format.times import moment_of, zone_of
+from ..reading.options import ReadOptions
+from ..reading.reader import read
+from ..reading.sources import Source
+from .cutting import Limits, more
+from .record_text import view_text
+from .record_views import view_of
+from .transcript_html import TranscriptHtml
+
+
+def transcript(
+    source: Source,
+    *,
+    max_records: int | None = 500,
+    max_lines: int | None = 40,
+    max_chars: int | None = 4000,
+    **options: Unpack[ReadOptions],
+) -> Transcript:
+    """The records of *source* in order, to show in a notebook, to print or to save.
+
+    Args:
+        max_records: Show this many, and a count of the rest. `None` lifts a limit.
+        max_lines, max_chars: Likewise for each message, field and trace.
+        options: As for `read`.
+    """
+    limits = Limits(max_records, max_lines, max_chars)
+    events, zone = list(read(source, **options)), zone_of(options.get("tz"))
+    for event in events:  # Turns are in UTC, whatever zone the other records are in.
+        event["timestamp"] = moment_of(event["timestamp"], zone) or event["timestamp"]
+    return Transcript(events, limits)
+
+
+class Transcript:
+    """What `transcript` returns. Its length is the number of records, shown or not."""
+
+    def __init__(self, events: list[Event], limits: Limits) -> None:
+        self._events = events
+        self._limits = limits
+
+    def __len__(self) -> int:
+        return len(self._events)
+
+    def __repr__(self) -> str:
+        shown = self._events[: self._limits.max_records]
+        records = [_short_text(event, self._limits) for event in shown]
+        if rest := len(self) - len(shown):
+            records.append(more(rest, "record"))
+        return "\n".join(records) or "No records."
+
+    def _repr_html_(self) -> str:
+        return "".join(TranscriptHtml(self._events, self._limits, keeps_all=False).fragment())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page. What the limits cut is folded there, not lost."""
+        with Path(path).open("w", encoding="utf-8") as page:
+            page.writelines(TranscriptHtml(self._events, self._limits, keeps_all=True).page())
+
+
+def _short_text(event: Event, limits: Limits) -> str:
+    view = view_of(event)
+    fields = [(key, str(limits.cut(value))) for key, value in view.fields[: limits.max_lines]]
+    short = view._replace(
+        message=str(limits.cut(view.message)),
+        speeches=[(role, str(limits.cut(speech))) for role, speech in view.speeches],
+        fields=fields,
+        trace=view.trace and str(limits.cut_trace(view.trace)),
+    )
+    return view_text(short, more_fields=len(view.fields) - len(fields))
