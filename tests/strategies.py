@@ -63,7 +63,7 @@ def events(draw):
     return event
 
 
-_LINES = [
+LINES = [
     *(LOG_LINE, LOG_LINE, FIRST_LINE, FIRST_LINE, "2026-02-30 18:00:00 [] [-] Hotel Agent x"),
     *(
         "2026-10-21 18:00:00 WARN  [-] [a%5Db] Hotel Agent",
@@ -83,7 +83,7 @@ _LINES = [
     ),
     '{"timestamp": "2026-03-21T12:34:56Z", "agent_id": "a", "turn_number": 1}',
 ]
-_line_bytes = st.sampled_from([line.encode() for line in _LINES])
+_line_bytes = st.sampled_from([line.encode() for line in LINES])
 _junk = st.sampled_from([text.encode() for text in FRAGMENTS]) | st.binary(max_size=3)
 _lines = _line_bytes | _line_bytes | st.builds(bytes.__add__, _line_bytes, _junk) | _junk
 file_bytes = st.builds(

@@ -1,0 +1,54 @@
+"""Coverage-guided fuzzing of the parser: `nox -s fuzz`. Arguments go to libFuzzer.
+
+Each finding becomes a case in `data/reading.jsonl` or a test beside the code that it concerns.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import atheris
+
+with atheris.instrument_imports(include=["structlog_agentrecords"]):
+    from structlog_agentrecords.format.parser import BlockParser
+
+    from .format.test_parser import TURN, nothing_is_usual
+    from .format.test_splitter import outcome
+    from .strategies import FRAGMENTS, LINES
+
+
+def check(data):
+    """Only our errors, and one result whatever the chunks, the path or the search."""
+    options = {"locate": True, "max_record_bytes": 300}
+    whole = repr(seen := outcome([data], **options))
+    size = len(data) % 13 + 1
+    pieces = [data[start : start + size] for start in range(0, len(data), size)]
+    assert repr(outcome(pieces, **options)) == whole
+    with mock.patch.object(BlockParser, "_read_usual", nothing_is_usual):
+        assert repr(outcome([data], **options)) == whole
+    found = outcome([data], conversation="conv-1", **options)
+    expected = [one for one in seen if isinstance(one, dict) and one["conversation"] == "conv-1"]
+    assert repr([one for one in found if isinstance(one, dict)]) == repr(expected)
+
+
+def main():
+    folder = Path(tempfile.mkdtemp())
+    corpus, words = folder / "corpus", folder / "words"
+    corpus.mkdir()
+    seeds = [f"{TURN}}}\n"]
+    for path in (Path(__file__).parent / "data").glob("*.jsonl"):
+        seeds += [json.loads(line)["text"] for line in path.read_bytes().splitlines()]
+    for number, seed in enumerate(seeds):
+        (corpus / str(number)).write_bytes(seed.encode())
+    spelt = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in FRAGMENTS + LINES)
+    words.write_text("".join(f'"{word}"\n' for word in spelt if 0 < len(word) <= 4 * 64))
+    atheris.Setup(
+        [sys.argv[0], f"-dict={words}", "-max_len=800", *sys.argv[1:], str(corpus)], check
+    )
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
