@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
 import signal
 import stat
@@ -40,6 +41,9 @@ class Destination:
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         if self._is_stdout:
+            # Under PYTHONUNBUFFERED, its `write` may take only a part and raise nothing.
+            if isinstance(sys.stdout.buffer, io.FileIO):
+                return open(sys.stdout.fileno(), "wb", closefd=False)
             return nullcontext(sys.stdout.buffer)
         # A device or a pipe cannot be replaced.
         return open(self._name, "wb") if self.folder is None else self._replace()

@@ -1,7 +1,6 @@
 import os
 import signal
 import stat
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -95,16 +94,20 @@ def test_a_read_only_file_stays(cli, monkeypatch):
     assert Path("out.csv").read_text() == "good"
 
 
-@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
-def test_a_failed_write_leaves_the_old_file(output):
+def export_past_a_size_limit(*flags, **options):
     resource = pytest.importorskip("resource")
-    Path(output).write_text("good")
-    done = run(
-        *("export", "-", "-o", output),
+    return run(
+        *("export", "-", *flags),
         input=record("x" * 2**21).encode(),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20)),
-        stdout=subprocess.DEVNULL,
+        **options,
     )
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
+def test_a_failed_write_leaves_the_old_file(output):
+    Path(output).write_text("good")
+    done = export_past_a_size_limit("-o", output)
     assert (done.returncode, done.stderr) == (2, b"agentrecords: File too large\n")
     assert sorted(os.listdir()) == [output, "records"]
     assert Path(output).read_text() == "good"
@@ -114,3 +117,9 @@ def test_a_failed_read_leaves_no_file(cli):
     Path("notes.txt").write_text("shopping list\n")
     assert cli("export", "records", "notes.txt", "-o", "out.jsonl").status == 2
     assert sorted(os.listdir()) == ["notes.txt", "records"]
+
+
+def test_a_short_write_to_unbuffered_output_is_not_taken_for_success():
+    with open("out.jsonl", "w") as file:
+        done = export_past_a_size_limit(stdout=file, env=os.environ | {"PYTHONUNBUFFERED": "1"})
+    assert (done.returncode, done.stderr) == (2, b"agentrecords: File too large\n")
