@@ -37,7 +37,11 @@ _OWN_TYPES: dict[str, type[pl.DataType]] = {
     "history": pl.Boolean,
     "exception": pl.String,
 }
-_LOCATED_TYPES = {**_OWN_TYPES, "source_file": pl.String, "source_line": pl.Int64}
+_LOCATED_TYPES: dict[str, type[pl.DataType]] = {
+    **_OWN_TYPES,
+    "source_file": pl.String,
+    "source_line": pl.Int64,
+}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -75,7 +79,9 @@ class Schema:
 
     def frame(self, events: list[Event]) -> pl.DataFrame:
         """*events*, which have been observed, as a frame."""
-        return self.finish(self.own_columns(events), self._values_of(events))
+        values = self._values_of(events)
+        self.check(values)
+        return self.finish(self.own_columns(events), values)
 
     def learn(self, values: FieldValues, height: int) -> None:
         self.height += height
@@ -87,6 +93,12 @@ class Schema:
         self.height += other.height
         for key, seen in other._types.items():
             self._types.setdefault(key, FieldType()).update(seen)
+
+    def check(self, values: FieldValues) -> None:
+        """Refuse values that were not learnt, which might have no column or not fit theirs."""
+        for key, (_, seen) in values.by_key.items():
+            if key not in self._types or not FieldType.of(seen).kinds <= self._types[key].kinds:
+                raise ValueError(f"the records changed while they were being read: field {key!r}")
 
     def own_columns(self, events: list[Event]) -> pl.DataFrame:
         columns = {name: [event.get(name) for event in events] for name in self.own_types}
@@ -113,9 +125,6 @@ class Schema:
 
     def finish(self, own: pl.DataFrame, values: FieldValues) -> pl.DataFrame:
         """The frame for these own columns, and the fields of their rows."""
-        for key, (_, seen) in values.by_key.items():
-            if key not in self._types or not FieldType.of(seen).kinds <= self._types[key].kinds:
-                raise ValueError(f"the records changed while they were being read: field {key!r}")
         keys = self._column_keys()
         columns = []
         for key, name in column_names(keys, self.own_types.keys()).items():

@@ -1,0 +1,182 @@
+"""Hostile and hand-touched files, and the frame that `read` defines for them."""
+
+import gzip
+import json
+import random
+
+from hypothesis import strategies as st
+
+import structlog_agentrecords as ar
+from structlog_agentrecords.format.times import zone_of
+
+
+def often(usual, *others):
+    return [*usual] * (1 + 4 * len(others) // len(usual)) + [*others]
+
+
+def mostly(usual, *others):
+    return st.sampled_from(often(usual, *others))
+
+
+TIMES = often(
+    [f"2026-10-21 18:00:0{second}" for second in range(4)],
+    "2026-10-25 02:30:00",  # twice in Paris
+    "2026-10-25 03:00:00",
+    "2026-10-04 02:45:00",  # Lord Howe Island changes on the half hour
+    "2026-04-05 01:45:00",
+    "1972-01-06 23:59:59",
+    "2026-02-30 18:00:00",
+    "2026-10-21 18:00:60",
+    "2026-10-21 24:00:00",
+    "0000-01-01 00:00:00",
+    "0001-01-01 00:00:00",
+    "9999-12-31 23:59:59",
+    "2026-10-21T18:00:01",
+    "2026-10-21 18:00:01,5",
+    "2026-10-21 18:00:01+05:30",
+    "\ufeff2026-10-21 18:00:02",
+)
+LEVELS = often(["", "INFO  ", "ERROR ", "DEBUG "], "warn ", "FATAL ", "INFO ", "NOTE  ")
+STATES = often(["[run] ", "[] ", "[-] ", "[é 😀] "], "[a]b] ", "[[] ")
+CONVERSATIONS = often(["[007] ", "[c é] ", "[-] ", "[] "], "", "[a]b] ", "[torn")
+NAMES = often(["Al ", "Bo ", "Al é ", "Al é"], "Al", " ", "[x] ", "%5Bx y ", "Al éa ", "Al  ")
+MESSAGES = often(["", "two words", " é😀", "é"], "a] [b] c", "cr\r", "\0", "\u2028\x85", "\udcff")
+EXACT_TIMES = [
+    "2026-10-21T18:00:00.000001+00:00",
+    "2026-10-21T20:00:02.500000+02:00",
+    "2026-10-21T18:00:01-00:30",
+    "2026-10-21T18:00:01Z",
+    "2026-10-21T18:00:01",
+    "2026-10-21T18:00:60+00:00",
+    "2026-02-30T18:00:00+00:00",
+    "2026-10-21T18:00:00+24:00",
+    "0000-10-21T18:00:00+00:00",
+    "é",
+    5,
+]
+VALUES = st.sampled_from(
+    [
+        1,
+        -2,
+        2.5,
+        -0.0,
+        1e300,
+        2**53 + 1,
+        2**63,
+        -(2**70),
+        True,
+        None,
+        "",
+        "007",
+        "\ud800",
+        "é\0",
+        [1, {}],
+        {"a": None},
+    ]
+)
+OVERRIDES = (
+    [{"agent": agent} for agent in ("Bo", "Al", "Al é", "", "[x y", "\ud800", None, 5)]
+    + [{"timestamp": time} for time in EXACT_TIMES]
+    + [{"timestamp": EXACT_TIMES[0], "agent": "Al é"}]
+    + [{"history": value} for value in (True, False, None, ["said"])]
+    + [{"exception": value} for value in ("text", [{"type": "E"}], None)]
+    + [{"level": "critical"}, {"conversation": "007"}, {"episode_state": None}]
+    + [{"logger": "Al é"}, {"event": "x"}, {"source_line": "mine"}]
+)
+FIELDS = st.dictionaries(
+    mostly(["a", "b", "c"], "*", "^a$", "", "\ud800", "a\0", "history_", "place", "text"),
+    VALUES,
+    max_size=2,
+)
+FIRST_LINE = (TIMES, [" "], LEVELS, STATES, CONVERSATIONS, NAMES, MESSAGES)
+FURTHER_LINES = often(["", "", "\n  more", "\n  \n    é"], "\n  \t{}")
+ENDINGS = often([""], *(f"\n{line}" for line in ODD_LINES))
+FIELDS_LINES = st.builds(
+    lambda fields, override: "\n\t" + json.dumps(fields | override),
+    FIELDS,
+    st.just({}) | st.sampled_from(OVERRIDES),
+)
+RECORDS = st.tuples(
+    *map(st.sampled_from, (*FIRST_LINE, FURTHER_LINES)),
+    st.just("") | FIELDS_LINES,
+    st.sampled_from(ENDINGS),
+).map("".join)
+TURNS = st.builds(
+    lambda time, fields: json.dumps(
+        {"timestamp": time, "agent_id": "Al", "turn_number": 1, **fields}
+    ),
+    mostly(["2026-10-21T18:00:01Z", "2026-10-21T18:00:03Z"], "never"),
+    FIELDS,
+)
+
+
+@st.composite
+def files(draw):
+    """A file's name and its bytes."""
+    name = draw(mostly(["Al.log", "Al é.log", "Al é.history", "Bo.log.1"], "[x y.log", "Al.jsonl"))
+    lines = draw(
+        st.lists(TURNS | st.sampled_from(ODD_LINES) if name.endswith("l") else RECORDS, max_size=8)
+    )
+    text = draw(mostly([""], "\n", "banner\nof two lines\n")) + "\n".join(lines)
+    text = (text + draw(mostly(["\n"], ""))).replace("\n", draw(mostly(["\n"], "\r\n")))
+    form = draw(mostly(["utf-8"], "utf-8-sig", "utf-16", "gzip"))
+    if form == "gzip":
+        return name, gzip.compress(text.encode(errors="surrogateescape"), compresslevel=0)
+    return name, text.encode(form, "surrogatepass")
+
+
+FOLDERS = st.lists(files(), min_size=1, max_size=4).map(dict)
+FILTERS = (
+    [{"agent": ["Al é", "Bo", "\ud800"]}, {"agent": "Al"}, {"agent": []}]
+    + [{"conversation": "007"}, {"conversation": ["-", "c é"]}, {"episode_state": [None, "run"]}]
+    + [{"level": "error"}, {"level": "info"}]
+    + [{"since": "2026-10-21 18:00:01"}, {"until": "2026-10-21 18:00:02"}]
+)
+OPTIONS = st.builds(
+    lambda filters, others: filters | others,
+    st.just({}) | st.sampled_from(FILTERS),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "tz": st.sampled_from(["UTC", "Europe/Paris", "Australia/Lord_Howe", "+05:30"]),
+            "locate": st.just(True),
+            "agent_from_file": st.just(True),
+            "agent_name": mostly([None], "Al", "Al é", "\ud800"),
+            "newline": mostly([None], "\n", "\r\n"),
+            "encoding": mostly([None], "latin-1"),
+            "max_record_bytes": mostly([10_000], 70),
+            "fields": mostly([None], ["b", "never", "history"]),
+        },
+    ),
+)
+
+
+def medley(seed, count):
+    """Far more mixtures of the same parts than a property test has time for."""
+    choose = random.Random(seed).choice
+    fields_lines = [f"\n\t{json.dumps({'a': 1, **override})}" for override in OVERRIDES]
+    parts = (*FIRST_LINE, FURTHER_LINES, [""] * len(OVERRIDES) + fields_lines, ENDINGS, ["\n"])
+    text = "".join(choose(part) for _ in range(count) for part in parts)
+    return text.replace("\udcff", "").encode()
+
+
+def write(folder, contents):
+    for name, data in contents.items():
+        (folder / name).write_bytes(data)
+    return folder
+
+
+def with_problems(function, source, **options):
+    problems = []
+    result = function(source, on_problem=problems.append, **options)
+    return result, [(problem.path, problem.line, problem.reason) for problem in problems]
+
+
+def by_rows(source, *, fields=None, **options):
+    """The frame of `read`'s events."""
+    from structlog_agentrecords.notebook.columns import Schema
+
+    events = list(ar.read(source, **options))
+    schema = Schema(zone_of(options.get("tz")), fields, options.get("locate", False))
+    schema.observe(events)
+    return schema.frame(events)
