@@ -19,6 +19,8 @@ NO_CONVERSATION = "-"
 NO_STATE = ("", "-")
 INDENT = "  "
 CONTINUATION = "\n" + INDENT
+# Less than an indent is no line of a message.
+EMPTY_LINES = ("", " ")
 GUARD = "\t"
 FIELDS_START = GUARD + "{"
 

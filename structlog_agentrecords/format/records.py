@@ -7,6 +7,7 @@ from typing import Any
 
 from .fields import load_fields
 from .grammar import (
+    EMPTY_LINES,
     FIELDS_START,
     GUARD,
     HEAD,
@@ -165,7 +166,7 @@ def _drop_torn_lines(lines: list[str], year: int, problems: Problems) -> None:
     """Remove the empty lines, and the starts of records that a crash tore, from the end."""
     end = len(lines)
     while end > 1 and (
-        not (line := lines[end - 1]) or is_torn_first_line(line) or _starts_year(line, year)
+        (line := lines[end - 1]) in EMPTY_LINES or is_torn_first_line(line) or _starts_year(line, year)
     ):
         end -= 1
     # In a message from before the indent, a bare number is more likely a line of it.
@@ -176,7 +177,7 @@ def _drop_torn_lines(lines: list[str], year: int, problems: Problems) -> None:
     problems.extend(
         (index, f"torn line: {excerpt(lines[index])}")
         for index in range(end, len(lines))
-        if lines[index]
+        if lines[index] not in EMPTY_LINES
     )
     del lines[end:]
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from .fields import dump_fields
 from .grammar import (
     CONTINUATION,
+    EMPTY_LINES,
     GUARD,
     INNER_BOUNDARY,
     could_be_torn_year,
@@ -199,7 +200,7 @@ def _reads_back_plain(trace: str, lines: list[str]) -> bool:
         find_trace(lines) == 0
         and "\0" not in trace
         and INNER_BOUNDARY.search(trace) is None
-        and last != ""
+        and last not in EMPTY_LINES
         and not is_torn_first_line(last)
         and not could_be_torn_year(last)
     )

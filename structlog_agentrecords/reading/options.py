@@ -91,7 +91,8 @@ class FileParser:
     def __init__(self, found: Input, options: Options, codec: str | None = None) -> None:
         self._is_named = found.is_named
         self._filters = options.filters
-        names, owner = found.name.agents if found.path else (), options.agent_name
+        has_name = found.path not in (None, "<stdin>")
+        names, owner = found.name.agents if has_name else (), options.agent_name
         if owner is not None:
             names = (owner, *names)
         elif options.agent_from_file and names:

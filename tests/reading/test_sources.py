@@ -218,3 +218,9 @@ def test_3000_archives_are_merged_under_256_descriptors(tmp_path):
         print([(second, len(list(run))) for second, run in itertools.groupby(seconds)])
     """
     assert run(code, tmp_path) == "[(1, 3000), (2, 3000)]\n"
+
+
+def test_standard_inputs_name_is_no_agents():
+    stream = io.BytesIO(record("a").encode())
+    stream.name = "<stdin>"
+    assert next(ar.read(stream, agent_from_file=True))["agent"] == "A"
