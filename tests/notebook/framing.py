@@ -88,6 +88,13 @@ FIELDS = st.dictionaries(
     VALUES,
     max_size=2,
 )
+ODD_LINES = [
+    *("", " ", "  ", "\t", "unindented", "2026", "2026-10-21 18", "\0\0", "  late", "\t{}"),
+    *('\t{"a":', '\t{"a":NaN}', '\t{"a":1} x', '\t{"a":1,"a":"x"}', '\t{"\\u0061gent":"Bo"}'),
+    '\t{"a":' + "[" * 201 + "]" * 201 + "}",
+    "Traceback (most recent call last):\n  File x\nValueError: y",
+    "java.io.IOException: no\n\tat a.B(c)",
+]
 FIRST_LINE = (TIMES, [" "], LEVELS, STATES, CONVERSATIONS, NAMES, MESSAGES)
 FURTHER_LINES = often(["", "", "\n  more", "\n  \n    é"], "\n  \t{}")
 ENDINGS = often([""], *(f"\n{line}" for line in ODD_LINES))
@@ -126,12 +133,14 @@ def files(draw):
 
 
 FOLDERS = st.lists(files(), min_size=1, max_size=4).map(dict)
-FILTERS = (
-    [{"agent": ["Al é", "Bo", "\ud800"]}, {"agent": "Al"}, {"agent": []}]
-    + [{"conversation": "007"}, {"conversation": ["-", "c é"]}, {"episode_state": [None, "run"]}]
-    + [{"level": "error"}, {"level": "info"}]
-    + [{"since": "2026-10-21 18:00:01"}, {"until": "2026-10-21 18:00:02"}]
-)
+FILTERS = [
+    *({"agent": agent} for agent in (["Al é", "Bo", "\ud800"], "Al", [])),
+    *({"conversation": conversation} for conversation in ("007", ["-", "c é"])),
+    *({"level": level} for level in ("error", "info")),
+    {"episode_state": [None, "run"]},
+    {"since": "2026-10-21 18:00:01"},
+    {"until": "2026-10-21 18:00:02"},
+]
 OPTIONS = st.builds(
     lambda filters, others: filters | others,
     st.just({}) | st.sampled_from(FILTERS),
