@@ -55,7 +55,7 @@ def load_fields(text: str) -> Any:
         raise ValueError(f"nested more than {MAX_DEPTH} deep")
     if orjson is not None:
         data = text.encode()
-        if _LONG_NUMBER not in data.translate(_DIGITS_TO_ZERO):
+        if data.translate(_DIGITS_TO_ZERO).find(_LONG_NUMBER) < 0:  # `in` is slower
             try:
                 return orjson.loads(data)
             except ValueError:

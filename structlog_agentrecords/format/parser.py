@@ -31,8 +31,9 @@ _USUAL = (
     rf"({DATE} {CLOCK}) (?:({LEVEL_COLUMN}) |)\[([^\]\n]*+)\] \[([^\]\n]*+)\] ([^ \n]*+) "
     rf"(.*+(?:{CONTINUATION}.*+){{0,{_MOST_USUAL_LINES}}})(?:\n{GUARD}(\{{.*+)|)"
 )
-# Matches once for each record; all groups are empty for one that is not usual.
-_RECORD = re.compile(rf"(?:{_USUAL}|(?s:.*?))\n(?={BOUNDARY}|\Z)", re.ASCII)
+# Any other lines, up to the next record. The group is empty if they go on with the last one.
+_OTHER = rf"(?=({BOUNDARY}|))(?s:.*?)\n(?={BOUNDARY}|\Z)"
+_PIECE = re.compile(rf"{_USUAL}\n|{_OTHER}", re.ASCII)
 _NOT_UTF8 = "bytes that are not valid in the file's encoding were replaced; pass encoding="
 
 Parsed = Iterator[list[Event] | RecordError]
@@ -106,8 +107,11 @@ class BlockParser:
         events: list[Event | None] = []
         event: Event | None
         last_time, timestamp = None, None
-        for time, column, state, conversation, name, message, json in _RECORD.findall(text):
+        for time, column, state, conversation, name, message, json, opens in _PIECE.findall(text):
             if time != last_time:
+                if not time and not opens:
+                    events[-1:] = [None]
+                    continue
                 try:
                     timestamp = read_time(time)
                 except ValueError:

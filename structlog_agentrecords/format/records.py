@@ -166,7 +166,9 @@ def _drop_torn_lines(lines: list[str], year: int, problems: Problems) -> None:
     """Remove the empty lines, and the starts of records that a crash tore, from the end."""
     end = len(lines)
     while end > 1 and (
-        (line := lines[end - 1]) in EMPTY_LINES or is_torn_first_line(line) or _starts_year(line, year)
+        (line := lines[end - 1]) in EMPTY_LINES
+        or is_torn_first_line(line)
+        or _starts_year(line, year)
     ):
         end -= 1
     # In a message from before the indent, a bare number is more likely a line of it.

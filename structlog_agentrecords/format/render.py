@@ -70,7 +70,7 @@ class RecordRenderer:
         self, method_name: str, event_dict: Mapping[str, Any], is_history: bool
     ) -> tuple[str, str]:
         """The record without its final LF, and its file's name."""
-        fields = dict(event_dict)
+        fields = {**event_dict}
         pop = fields.pop
         message = pop("event", "")
         level = pop("level", None)

@@ -14,6 +14,7 @@ from time import time
 _ISO_START = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
 _MINUTE_CHARS = len("2026-10-21 18:00")
 _MOST_MINUTES = 4096
+_SECONDS = {f":{second:02}": timedelta(seconds=second) for second in range(60)}
 
 
 def zone_of(tz: tzinfo | str | None) -> tzinfo | None:
@@ -93,20 +94,22 @@ class TimeReader:
 
     def __init__(self, zone: tzinfo | None) -> None:
         self.zone = zone
-        self._zone_by_minute: dict[str, tzinfo | None] = {}
+        self._minutes: dict[str, datetime] = {}
 
     def read(self, text: str) -> datetime:
         """The aware time for ISO *text*. Raises `ValueError` if it is impossible."""
+        seconds = _SECONDS.get(text[_MINUTE_CHARS:])
+        if seconds is not None and (minute := self._minutes.get(text[:_MINUTE_CHARS])):
+            return minute + seconds
         moment = datetime.fromisoformat(text)
         if moment.tzinfo is not None:
             return moment
-        minute = text[:_MINUTE_CHARS]
-        zone = self._zone_by_minute.get(minute)
-        if zone is None:
-            if len(self._zone_by_minute) >= _MOST_MINUTES:
-                self._zone_by_minute.clear()
-            try:
-                zone = self._zone_by_minute[minute] = make_aware(moment, self.zone).tzinfo
-            except (OverflowError, OSError) as error:
-                raise ValueError(str(error)) from None
-        return datetime.combine(moment, moment.time(), zone)
+        try:
+            moment = make_aware(moment, self.zone)
+        except (OverflowError, OSError) as error:
+            raise ValueError(str(error)) from None
+        if seconds is not None:
+            if len(self._minutes) >= _MOST_MINUTES:
+                self._minutes.clear()
+            self._minutes[text[:_MINUTE_CHARS]] = moment - seconds
+        return moment

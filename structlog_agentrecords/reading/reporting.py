@@ -44,11 +44,8 @@ class Reporter:
 
 
 def _warn(reason: str, place: RecordError) -> None:
-    # The warning points at the user's line, past our frames and those of the merge.
+    # The warning points at the user's line, past our own frames.
     level, frame = 1, sys._getframe()
-    while frame.f_back and (
-        frame.f_code.co_filename.startswith(_PACKAGE_FOLDER)
-        or frame.f_globals.get("__name__") == "heapq"
-    ):
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         level, frame = level + 1, frame.f_back
     warnings.warn(RecordWarning(reason, place.path, place.line), stacklevel=level)

@@ -99,4 +99,19 @@ def merge_by_time(files: Sequence[Iterable[Event]]) -> Generator[Event, None, No
 
     An event with no time follows the one before it in its file.
     """
-    yield from heapq.merge(*files, key=lambda event: event["timestamp"] or _BEFORE_ALL)
+    # `heapq.merge`, less its call for each key and its heap step within a file's one second.
+    heap: list[tuple[datetime, int, Event, Iterator[Event]]] = []
+    for order, events in enumerate(map(iter, files)):
+        if event := next(events, None):
+            heapq.heappush(heap, (event["timestamp"] or _BEFORE_ALL, order, event, events))
+    while heap:
+        time, order, event, events = heap[0]
+        yield event
+        for event in events:
+            next_time = event["timestamp"]
+            if next_time is not time and next_time is not None:
+                heapq.heapreplace(heap, (next_time, order, event, events))
+                break
+            yield event
+        else:
+            heapq.heappop(heap)

@@ -62,7 +62,7 @@ class Appender:
                     ):
                         file = self._reopen(file_name)
                     if self._rotation is None:
-                        self._write(file, data)
+                        file.write(data)
                         return
                     rotation_error = self._write_rotating(self._rotation, file_name, data)
                 finally:
@@ -74,16 +74,11 @@ class Appender:
                 error.filename = os.path.join(self.directory, file_name)
             self.report(error)
 
-    def _write(self, file: OpenFile, data: bytes) -> None:
-        file.write(data)
-        if self._fsync:
-            os.fsync(file.fd)
-
     def _append_unpooled(self, file_name: str, data: bytes) -> None:
         """For a signal handler or finalizer that logs in the middle of this thread's append."""
         file = OpenFile(os.path.join(self.directory, file_name), self._mode, self._fsync)
         try:
-            self._write(file, data)
+            file.write(data)
         finally:
             os.close(file.fd)
 
@@ -107,7 +102,7 @@ class Appender:
                 if file.is_at_its_path():
                     size = file.size()
                     if not may_rotate or size == 0 or size + len(data) <= rotation.max_bytes:
-                        self._write(file, data)
+                        file.write(data)
                         return None
                     if not _RENAMES_OPEN_FILES:
                         POOL.close(file)
@@ -121,7 +116,7 @@ class Appender:
             file = self._reopen(file_name)
             if failure is not None:
                 break
-        self._write(file, data)
+        file.write(data)
         return failure
 
     def report(self, error: Exception, action: str = "write") -> None:

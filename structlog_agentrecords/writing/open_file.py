@@ -13,7 +13,7 @@ _RECHECK_SECONDS = 0.5
 
 
 class OpenFile:
-    __slots__ = ("_end", "_is_shared", "fd", "path", "recheck_at")
+    __slots__ = ("_end", "_fsync", "_is_shared", "fd", "path", "recheck_at")
 
     def __init__(self, path: str, mode: int, fsync: bool) -> None:
         self.path = path
@@ -26,6 +26,7 @@ class OpenFile:
         if fsync:
             _sync_folder(folder)
         self.recheck_at = monotonic() + _RECHECK_SECONDS
+        self._fsync = fsync
         self._end = 0
         self._is_shared = False
 
@@ -47,16 +48,19 @@ class OpenFile:
             self._is_shared = self._end > 0 or self._is_shared
             if self._is_torn(size):
                 data = b"\n" + data
-        if os.write(fd, data) != len(data):
+        written = os.write(fd, data)
+        if written != len(data):
             # The rest could land after another process's record, so it is not sent.
             # This write names the cause, or else ends the torn line.
             os.write(fd, b"\n")
             raise OSError(errno.EIO, "only part of the record was written")
-        self._end = size + len(data)
+        self._end = size + written
         if self._is_shared:
-            start = os.lseek(fd, 0, os.SEEK_CUR) - len(data)
+            start = os.lseek(fd, 0, os.SEEK_CUR) - written
             if start > size:
                 self._part_from_torn_line(start, data)
+        if self._fsync:
+            os.fsync(fd)
 
     def _read(self, offset: int, count: int) -> bytes:
         os.lseek(self.fd, offset, os.SEEK_SET)

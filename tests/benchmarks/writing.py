@@ -1,5 +1,6 @@
 """Writing a record with two fields and a bound scope."""
 
+import json
 import logging
 import os
 import shutil
@@ -16,18 +17,23 @@ from .timing import best_in_turns, check, report, timed, without_orjson
 
 COUNT = 20_000
 SCOPE = {"agent": "Alice", "conversation": "conv-1", "episode_state": "running"}
+JSON = json.JSONEncoder(separators=(",", ":"))
 LINE = (
     b'2026-10-21 18:00:00 INFO  [running] [conv-1] Alice tool called\n\t{"tool":"search","ms":12}\n'
 )
 
 
 @contextmanager
-def ours(path):
-    files = ar.configure(path.parent, console=False, stdlib=False)
-    log = structlog.get_logger()
+def ours(path, get_logger=structlog.get_logger):
+    files = ar.configure(path.parent, console=False)
+    log = get_logger()
     with ar.scope(**SCOPE):
         yield lambda: log.info("tool called", tool="search", ms=12)
     files.close()
+
+
+def ours_without_proxy(path):
+    return ours(path, lambda: structlog.get_logger().bind())
 
 
 @contextmanager
@@ -71,13 +77,13 @@ def constant_line(path):
 
 
 @contextmanager
-def file_handler(path):
+def file_handler(path, dump=JSON.encode):
     scope = ContextVar("scope")
     scope.set(SCOPE)
 
     def add_scope(record):
         record.__dict__.update(scope.get())
-        record.fields = orjson.dumps(record.fields).decode()
+        record.fields = dump(record.fields)
         return True
 
     handler = logging.FileHandler(path, encoding="utf-8")
@@ -90,6 +96,10 @@ def file_handler(path):
     log.addHandler(handler)
     yield lambda: log.info("tool called", extra={"fields": {"tool": "search", "ms": 12}})
     handler.close()
+
+
+def file_handler_with_orjson(path):
+    return file_handler(path, lambda fields: orjson.dumps(fields).decode())
 
 
 @contextmanager
@@ -130,8 +140,10 @@ def contender(set_up, folder):
 def main(folder):
     peers = {
         "structlog, orjson, BytesLogger": (structlog_json, 1.3),
-        "logging.FileHandler": (file_handler, 3),
-        "loguru": (loguru_sink, 4),
+        "logging.FileHandler, json": (file_handler, 3),
+        "logging.FileHandler, orjson": (file_handler_with_orjson, 3),
+        "loguru, orjson": (loguru_sink, 4),
+        "ours, after get_logger().bind()": (ours_without_proxy, None),
         "limit: a constant line": (constant_line, None),
     }
     folder /= "written"

@@ -61,6 +61,6 @@ def test_history_pattern_escapes_what_logback_would_interpret():
         "%d{yyyy-MM-dd HH:mm:ss} [%X{episode_state}] [%X{conversation:--}] "
         "A\\(1\\)50\\%\\\\ %replace(%msg){'\\n', '$0  '}%n"
     )
-    assert ar.HISTORY_PATTERN_TEMPLATE % "Alice" == ar.history_pattern("Alice")
+    assert ar.history_pattern("Alice") == ar.HISTORY_PATTERN_TEMPLATE % "Alice"
     with pytest.raises(TypeError, match="must be a string"):
         ar.history_pattern(None)

@@ -133,8 +133,13 @@ def test_a_turn_reads_as_its_keys_with_agent_and_event():
     event, problems = parse_one(f'\ufeff\r\n{TURN}, "conversation": 7, "more": [1]}}\r\n\r\n')
     assert event.pop("timestamp").isoformat() == "2026-03-21T12:34:56+00:00"
     assert event == {
-        **{"agent_id": "a", "turn_number": 1, "more": [1], "agent": "a", "event": "turn"},
-        **{"conversation": "7", "episode_state": None},
+        "agent_id": "a",
+        "turn_number": 1,
+        "more": [1],
+        "agent": "a",
+        "event": "turn",
+        "conversation": "7",
+        "episode_state": None,
     }
     assert problems == []
 

@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 import structlog
+from hypothesis import given
+from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
 from structlog_agentrecords.format import render, times
@@ -241,3 +243,12 @@ def test_it_renders_structlogs_and_foreign_records_inside_processor_formatter():
 def test_wrong_options_raise_at_construction(options, error, cause):
     with pytest.raises(error, match=cause):
         ar.LogRenderer(**options)
+
+
+@given(st.lists(st.integers(0, 7200), max_size=20))
+def test_the_time_reader_gives_the_same_from_its_cache(seconds):
+    zone = ZoneInfo("Europe/Paris")
+    reader = times.TimeReader(zone)
+    for second in sorted(seconds * 2):
+        naive = datetime(2026, 3, 29, 1, 30) + timedelta(seconds=second)
+        assert reader.read(str(naive)).isoformat() == naive.replace(tzinfo=zone).isoformat()

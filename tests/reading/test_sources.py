@@ -1,12 +1,17 @@
 import bz2
 import errno
 import gzip
+import heapq
 import io
+import itertools
 import lzma
 import os
 import threading
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
 from structlog_agentrecords.reading import opening, scanning, sources
@@ -17,6 +22,7 @@ from ..writing.helpers import messages
 from .helpers import append, record
 
 ARCHIVES = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
+MOMENTS = [datetime(2026, 10, day, tzinfo=UTC) for day in (1, 1, 2, 3)]
 TURN = '{"timestamp": "2026-10-21T18:00:02Z", "agent_id": "A", "turn_number": 1}\n'
 
 
@@ -224,3 +230,12 @@ def test_standard_inputs_name_is_no_agents():
     stream = io.BytesIO(record("a").encode())
     stream.name = "<stdin>"
     assert next(ar.read(stream, agent_from_file=True))["agent"] == "A"
+
+
+@given(st.lists(st.lists(st.sampled_from([None, *MOMENTS]), max_size=5), max_size=4))
+def test_the_merge_is_the_standard_librarys(times):
+    numbers = itertools.count()
+    files = [[{"timestamp": at, "number": next(numbers)} for at in file] for file in times]
+    before_all = MOMENTS[0] - timedelta(days=1)
+    expected = heapq.merge(*files, key=lambda event: event["timestamp"] or before_all)
+    assert list(scanning.merge_by_time(files)) == list(expected)
