@@ -19,7 +19,7 @@ from .writing.bound_logger import AgentLogger
 from .writing.console import Console, ConsoleLine
 from .writing.handler import AgentFilesHandler
 from .writing.redactor import Redactor
-from .writing.turn_log import TurnLog
+from .writing.turn_log import TurnLog, redactor_for
 
 # Loggers keep the list that they were first used with, so each call refills this one.
 _CHAIN: list[Processor] = []
@@ -60,12 +60,10 @@ def configure(
     """
     # All that can be refused comes first, so that a wrong call leaves the last one in force.
     least_level = least_level_of(level)
-    if not isinstance(redact, bool | Redactor):
-        raise TypeError(f"redact must be True, False or a Redactor, not {redact!r}")
     files = AgentFiles(directory, **options)
     turns = TurnLog(directory, max_chars=max_chars)
     turns._appender = files._appender  # the same options, `.failures` and `.close()`
-    outputs = _Outputs(files, turns, Redactor() if redact is True else redact or None, console)
+    outputs = _Outputs(files, turns, redactor_for(redact), console)
 
     while _undo:
         _undo.pop()()

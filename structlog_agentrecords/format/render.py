@@ -18,7 +18,7 @@ from .grammar import (
 )
 from .heads import Head, make_head
 from .times import Clock, line_time, moment_of, zone_of
-from .values import free_key, spell_surrogates, text_of, to_json, trace_of
+from .values import free_key, interpolate, spell_surrogates, text_of, to_json, trace_of
 
 # An event with none of these keys has nothing left to settle but its head and message.
 _UNUSUAL_KEYS = frozenset(
@@ -149,16 +149,13 @@ def _take_arguments(message: str, fields: dict[str, Any]) -> str:
     """Fill *message* from `positional_args`; those that do not fit it stay a field."""
     is_formatted = fields.pop("_from_structlog", True) is False
     arguments = fields.get("positional_args")
-    if arguments is None or not isinstance(arguments, tuple | dict):
+    if not isinstance(arguments, tuple | dict):
         return message
-    if arguments and not is_formatted:
-        try:
-            is_one_mapping = len(arguments) == 1 and isinstance(arguments[0], Mapping)
-            message %= arguments[0] if is_one_mapping and arguments[0] else arguments
-        except Exception:
-            return message
+    filled = interpolate(message, arguments) if arguments and not is_formatted else message
+    if filled is None:
+        return message
     del fields["positional_args"]
-    return message
+    return filled
 
 
 def _take_history(fields: dict[str, Any], is_history: bool) -> None:

@@ -45,6 +45,18 @@ def free_key(key: str, *taken: Container[str]) -> str:
     return key
 
 
+def interpolate(message: Any, arguments: Any) -> str | None:
+    """*message* with a log call's arguments filled in; `None` if they do not fit it."""
+    try:
+        if isinstance(arguments, tuple) and len(arguments) == 1:
+            # As in `logging`, one mapping fills named places.
+            is_named = isinstance(arguments[0], Mapping) and arguments[0]
+            arguments = arguments[0] if is_named else arguments
+        return text_of(message) % arguments  # type: ignore[no-any-return]
+    except Exception:
+        return None
+
+
 def to_json(value: object) -> Any:
     """A copy of *value* made of JSON's own types alone."""
     return _convert(value, set())

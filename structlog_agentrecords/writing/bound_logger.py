@@ -7,13 +7,13 @@ calls and three copies of the keywords for each record.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import structlog
 
 from ..format.grammar import LEVEL_NUMBERS
-from ..format.values import free_key
+from ..format.values import free_key, interpolate
 from .console import Console
 
 if TYPE_CHECKING:
@@ -55,13 +55,10 @@ def _level_method(name: str) -> Callable[..., Any]:
 
 
 def _interpolate(event: Any, args: tuple[Any, ...], event_dict: dict[str, Any]) -> Any:
-    try:
-        return event % (
-            args[0] if len(args) == 1 and isinstance(args[0], Mapping) and args[0] else args
-        )
-    except Exception:
+    filled = interpolate(event, args)
+    if filled is None:
         event_dict[free_key("args", event_dict)] = args
-        return event
+    return event if filled is None else filled
 
 
 class AgentLogger(_Base):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from operator import is_
 from typing import Any
 
-from ..format.values import MAX_DEPTH, free_key, text_of, to_json, trace_of
+from ..format.values import MAX_DEPTH, free_key, interpolate, text_of, to_json, trace_of
 from .messages import list_messages, message_role, message_text
 from .redaction_patterns import (
     BARE_NUMBER,
@@ -128,13 +128,9 @@ def _expand_arguments(event: dict[str, Any]) -> None:
     is_filled_in = event.get("_from_structlog") is False
     if is_filled_in or not isinstance(arguments, tuple | dict) or not arguments:
         return
-    if isinstance(arguments, tuple) and len(arguments) == 1 and isinstance(arguments[0], Mapping):
-        arguments = arguments[0] or arguments
-    try:
-        event["event"] = text_of(event["event"]) % arguments
-    except Exception:
-        return
-    del event["positional_args"]
+    if (filled := interpolate(event.get("event", ""), arguments)) is not None:
+        event["event"] = filled
+        del event["positional_args"]
 
 
 def _expand_exception(event: dict[str, Any]) -> None:

@@ -62,7 +62,7 @@ class TurnLog:
         if max_chars is not None and max_chars < 0:
             raise ValueError(f"max_chars must be 0 or more, not {max_chars}")
         self._max_chars = max_chars
-        self._redactor = _redactor_for(redact)
+        self._redactor = redactor_for(redact)
         self._appender = Appender(
             conversations_folder(librefang_home()) if directory is None else directory,
             max_bytes=max_bytes,
@@ -137,7 +137,8 @@ class TurnLog:
         return text[: self._max_chars] + "..."
 
 
-def _redactor_for(redact: bool | Redactor) -> Redactor | None:
+def redactor_for(redact: bool | Redactor) -> Redactor | None:
+    """The redactor for a `redact=` option."""
     if redact is False:
         return None
     from .redactor import Redactor
