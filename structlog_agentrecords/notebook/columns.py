@@ -134,11 +134,11 @@ class Schema:
         if len(keys) < len(self._types):
             columns.append(_other_fields(values, set(keys), own.height))
         times = own["timestamp"].cast(pl.Datetime("us", "UTC"))
-        return own.with_columns(_shown_in(times, self.zone)).hstack(columns)
+        return own.hstack(columns).replace_column(0, _shown_in(times, self.zone))
 
     def _values_of(self, events: list[Event]) -> FieldValues:
         values = FieldValues(self.fields)
-        values.add(range(len(events)), map(self.fields_of, events))
+        values.add(range(len(events)), list(map(self.fields_of, events)))
         return values
 
     def _column_keys(self) -> list[str]:

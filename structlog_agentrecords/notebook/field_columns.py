@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
+from itertools import compress, repeat
+from operator import contains, itemgetter
 from typing import TYPE_CHECKING, Any
 
 from ..format.records import Event
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 else:
     pl = require("polars")
 
+_FEW_KEYS = 16
 _INT64 = range(-(2**63), 2**63)
 _EXACT_AS_FLOAT = range(-(2**53), 2**53 + 1)
 
@@ -30,14 +33,22 @@ class FieldValues:
         self.by_key: dict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
         self._wanted = None if wanted is None else set(wanted)
 
-    def add(self, rows: Iterable[int], fields: Iterable[Event]) -> None:
-        by_key, wanted = self.by_key, self._wanted
+    def add(self, rows: Sequence[int], fields: list[Event]) -> None:
+        keys = set().union(*fields)
+        if self._wanted is not None:
+            keys &= self._wanted
+        if len(keys) <= _FEW_KEYS:  # a pass for each key is then the quicker way
+            for key in keys:
+                has_key = list(map(contains, fields, repeat(key)))
+                key_rows, values = self.by_key[key]
+                key_rows += compress(rows, has_key)
+                values += map(itemgetter(key), compress(fields, has_key))
+            return
         for row, members in zip(rows, fields, strict=True):
-            for key, value in members.items():
-                if wanted is None or key in wanted:
-                    key_rows, values = by_key[key]
-                    key_rows.append(row)
-                    values.append(value)
+            for key in members.keys() & keys:
+                key_rows, values = self.by_key[key]
+                key_rows.append(row)
+                values.append(members[key])
 
 
 @dataclass(slots=True)
@@ -90,7 +101,12 @@ def text_series(texts: list[str | None]) -> pl.Series:
 
 def spread(values: pl.Series, rows: Iterable[int] | pl.Series, height: int) -> pl.Series:
     """A column with *values* in *rows*, and null elsewhere."""
-    return values.clear(height).scatter(pl.Series(rows, dtype=pl.get_index_type()), values)
+    column = values.clear(height)
+    return (
+        column.scatter(pl.Series(rows, dtype=pl.get_index_type()), values)
+        if len(values)
+        else column
+    )
 
 
 def column_names(keys: list[str], own: Set[str]) -> dict[str, str]:

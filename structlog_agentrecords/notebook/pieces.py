@@ -76,7 +76,8 @@ class _Bytes(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         piece, start = self._piece, self._position
-        if start >= piece.end and piece.found.size:  # one of no size may be unreadable
+        # A file that could not be measured has size 0, and is asked for the sake of the error.
+        if start >= piece.end and piece.found.size:
             return 0
         end = min(start + len(buffer), piece.end)
         data = piece.file_system.cat_file(piece.path, start=start, end=end)

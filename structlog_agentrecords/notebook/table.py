@@ -77,9 +77,8 @@ class Table:
         order = self.file_order()
         if len(self.files) == 1:
             return order
-        time = pl.col("timestamp").fill_null(_BEFORE_ALL)
-        latest = time.cum_max().over(pl.col("place") // _FILE)
-        rows = self._own.select("place", "timestamp")[order]
+        rows = pl.DataFrame([self._own["place"][order], self._own["timestamp"][order]])
+        latest = pl.col("timestamp").fill_null(_BEFORE_ALL).cum_max().over(pl.col("place") // _FILE)
         return order[rows.select(pl.arg_sort_by(latest, maintain_order=True)).to_series()]
 
     def problems(self, order: pl.Series) -> Iterator[tuple[int, RecordError | None]]:
@@ -143,7 +142,7 @@ class Table:
         )
         rows = usual["fields"].is_not_null().arg_true() + self.height
         indexes = usual["fields"].drop_nulls().to_list()
-        self.values.add(rows.to_list(), map(records.fields.__getitem__, indexes))
+        self.values.add(rows.to_list(), [records.fields[index] for index in indexes])
         self._store(usual.select(*self._schema.own_types, "place"))
         for number, block in records.unusual():
             self._add_by_rows(number, block)
@@ -166,7 +165,7 @@ class Table:
         events, places = self._events, pl.Series(self._event_places, dtype=pl.Int64)
         self._events, self._event_places = [], []
         rows = range(self.height, self.height + len(events))
-        self.values.add(rows, map(self._schema.fields_of, events))
+        self.values.add(rows, list(map(self._schema.fields_of, events)))
         self._store(self._schema.own_columns(events).with_columns(place=places))
 
     def _store(self, own: pl.DataFrame) -> None:

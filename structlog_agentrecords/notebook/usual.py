@@ -41,7 +41,8 @@ _EXACT_TIME = (
     r"^[1-9][0-9]{3}-[0-9][0-9]-[0-9][0-9]T[0-9][0-9]:[0-9][0-9]:[0-5][0-9](?:\.[0-9]{6})?"
     r"[+-](?:[01][0-9]|2[0-3]):[0-5][0-9]$"
 )
-_LONG_NUMBER = "[0-9]{19}"  # orjson may read it as a float
+# orjson may read it as a float. Anchored, the search does not start again at each digit.
+_LONG_NUMBER = "^.*[0-9]{19}"
 _MICROSECOND = timedelta(microseconds=1)
 _MICROSECONDS_IN_HOUR = timedelta(hours=1) // _MICROSECOND
 
@@ -132,7 +133,7 @@ def _continued(messages: pl.Series, lines: pl.DataFrame) -> pl.Series:
     """*messages* with their further lines."""
     further = lines.lazy().filter("continues").set_sorted("row")
     more = further.select("row", pl.col("content").str.slice(len(INDENT))).group_by("row").all()
-    rows, rest = more.select("row", pl.col("content").list.join("\n")).collect()
+    rows, rest = more.select("row", pl.col("content").list.join("\n")).collect(engine="in-memory")
     return messages.scatter(rows, messages[rows] + "\n" + rest)
 
 
@@ -143,13 +144,12 @@ def _read_fields(lines: pl.DataFrame, own_keys: Set[str]) -> tuple[pl.DataFrame,
     keys = set().union(*fields)
     agents = _take("agent", fields, is_plain_name) if "agent" in keys else []
     times = _take("timestamp", fields, str.isascii) if "timestamp" in keys else []
-    records = lines.filter("is_first")
-    is_usual = records["time"].is_not_null()
-    is_usual.scatter(
-        lines["row"].filter(~(lines["is_first"] | lines["continues"] | lines["is_json"])), False
-    )
-    if not own_keys.isdisjoint(keys):
-        is_usual.scatter(rows.filter([not own_keys.isdisjoint(one) for one in fields]), False)
+    records = lines.drop("shift", "row", "continues", "is_json").filter("is_first")
+    is_known = lines["is_first"] | lines["continues"] | lines["is_json"]
+    is_usual = records["time"].is_not_null().scatter(lines["row"].filter(~is_known), False)
+    if not own_keys.isdisjoint(set().union(*fields) if agents or times else keys):
+        has_own_key = [not own_keys.isdisjoint(one) for one in fields]
+        is_usual = is_usual.scatter(rows.filter(has_own_key), False)
     return records.with_columns(
         is_usual=is_usual,
         fields=spread(pl.int_range(len(fields), eager=True), rows, records.height),
@@ -204,7 +204,7 @@ def _read_times(records: pl.DataFrame, zone: tzinfo | None) -> pl.DataFrame:
 
 
 def _microseconds(texts: pl.Series, shape: str) -> pl.Series:
-    return texts.str.to_datetime(shape, time_unit="us", strict=False).cast(pl.Int64)
+    return texts.str.to_datetime(shape, time_unit="us", strict=False, cache=False).cast(pl.Int64)
 
 
 def _steady_offset(hour: int, zone: tzinfo | None) -> int | None:
