@@ -1,5 +1,6 @@
 """Real processes for the tests."""
 
+import os
 import subprocess
 import sys
 from textwrap import dedent
@@ -7,9 +8,10 @@ from textwrap import dedent
 PRELUDE = "import os, sys\nimport structlog_agentrecords as ar\n"
 
 
-def start(code, *arguments):
+def start(code, *arguments, env=None):
     command = [sys.executable, "-c", PRELUDE + dedent(code), *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=env)
 
 
 def finish(process):
@@ -24,3 +26,9 @@ def finish(process):
 
 def run(code, *arguments):
     return finish(start(code, *arguments))
+
+
+def run_unmeasured(code, *arguments):
+    """Without coverage, whose own lock deadlocks in signal handlers and forked children."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("COVERAGE")}
+    return finish(start(code, *arguments, env=env))

@@ -64,6 +64,7 @@ def events(draw):
 
 
 LINES = [
+    "2026-10-21 18:00:02 INFO  [] [torn[x] ",
     *(LOG_LINE, LOG_LINE, FIRST_LINE, FIRST_LINE, "2026-02-30 18:00:00 [] [-] Hotel Agent x"),
     *(
         "2026-10-21 18:00:00 WARN  [-] [a%5Db] Hotel Agent",

@@ -73,7 +73,7 @@ _HEAD = (
     "(?:\ufeff)?"  # from files joined end to end
     rf"(?P<time>{_ANY_TIME}) ++(?:(?P<level>{_ANY_LEVEL}) ++)?"
     r"(?>\[(?P<state>.*?)\] )"
-    r"(?:(?>\[(?P<conversation>.*?)\] )(?=.)|(?=[^\[\s]))"
+    r"(?:(?>\[(?P<conversation>.*?)\] )(?!\r*+(?:\n|\Z))|(?=[^\[\s]))"
 )
 HEAD = re.compile(_HEAD, re.ASCII)
 FIRST_LINE = re.sub(r"\?P<\w+>", "?:", _HEAD)

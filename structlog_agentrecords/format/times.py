@@ -48,6 +48,9 @@ def make_aware(moment: datetime, zone: tzinfo | None) -> datetime:
         zone = _fixed_zone(moment.astimezone().utcoffset() or timedelta())
     elif hasattr(zone, "localize"):  # pytz, whose zones are wrong when simply attached
         zone = zone.localize(moment).tzinfo
+    elif zone.utcoffset(moment.replace(fold=0)) != zone.utcoffset(moment.replace(fold=1)):
+        # In a skipped or repeated hour, only a time with a fixed offset compares as an instant.
+        zone = _fixed_zone(zone.utcoffset(moment) or timedelta())
     return datetime.combine(moment, moment.time(), zone)
 
 

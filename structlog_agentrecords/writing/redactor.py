@@ -128,7 +128,7 @@ def _expand_arguments(event: dict[str, Any]) -> None:
     is_filled_in = event.get("_from_structlog") is False
     if is_filled_in or not isinstance(arguments, tuple | dict) or not arguments:
         return
-    if (filled := interpolate(event.get("event", ""), arguments)) is not None:
+    if "event" in event and (filled := interpolate(event["event"], arguments)) is not None:
         event["event"] = filled
         del event["positional_args"]
 

@@ -66,6 +66,11 @@ def test_an_impossible_time_keeps_the_record(time):
     assert problems == [(1, f"impossible time: '{time}'")]
 
 
+def test_a_fraction_without_a_zone_is_in_the_given_one():
+    event, _ = parse_one("2026-10-21 18:00:00.25 [a] [b] Alice x")
+    assert event["timestamp"].isoformat() == "2026-10-21T18:00:00.250000+00:00"
+
+
 def test_a_time_that_the_local_zone_cannot_place_is_impossible(local_zone):
     local_zone("Asia/Tokyo")
     problems = []

@@ -153,3 +153,8 @@ def test_a_file_that_holds_only_a_torn_line_is_no_other_format(data):
 def test_input_that_would_take_quadratic_time_for_hours_is_read(rest):
     seen = outcome([LINE + b"\n2026-10-21 18:00:00" + rest + b"\n" + LINE + b"!\n"])
     assert seen[-1]["event"] == "x!"
+
+
+def test_a_first_line_torn_before_its_name_is_torn_with_either_line_end():
+    data = LINE + b"\n2026-10-21 18:00:02 INFO  [] [conv] \n" + LINE + b"\n"
+    assert outcome(bytewise(data.replace(b"\n", b"\r\n"))) == outcome([data])

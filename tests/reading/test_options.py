@@ -1,5 +1,6 @@
 import pickle
 from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
@@ -102,3 +103,15 @@ def test_warnings_are_capped_for_each_file_and_point_at_the_caller(tmp_path):
 def test_wrong_options_raise_at_the_call(tmp_path, options, error, cause):
     with pytest.raises(error, match=cause):
         ar.read(tmp_path, **options)
+
+
+def test_times_around_a_change_of_the_clocks_compare_as_instants(tmp_path):
+    paris = ZoneInfo("Europe/Paris")
+    first_half_past_two = "2026-10-25 02:30:00 [] [-] A x"
+    [event] = ar.parse(first_half_past_two, tz=paris)
+    assert event["timestamp"] == datetime(2026, 10, 25, 0, 30, tzinfo=UTC)
+    second_ten_past_two = datetime(2026, 10, 25, 2, 10, tzinfo=paris, fold=1)
+    assert ar.parse(first_half_past_two, tz=paris, since=second_ten_past_two) == []
+    append(tmp_path / "A.log", "2026-03-29 02:30:00 [] [-] A skipped hour")
+    append(tmp_path / "B.log", "2026-03-29 03:00:00 [] [-] B x")
+    assert [event["agent"] for event in ar.read(tmp_path, tz=paris)] == ["B", "A"]

@@ -9,7 +9,7 @@ import pytest
 import structlog_agentrecords as ar
 from structlog_agentrecords.writing.pool import POOL
 
-from ..processes import finish, run, start
+from ..processes import finish, run_unmeasured, start
 from .helpers import messages, write
 
 
@@ -76,7 +76,7 @@ def test_children_forked_while_a_thread_writes_lose_nothing(tmp_path):
         thread.join()
         print({os.waitpid(pid, 0)[1] for pid in children})
     """
-    assert run(code, tmp_path) == "{0}\n"
+    assert run_unmeasured(code, tmp_path) == "{0}\n"
     expected = {"thread": list(range(5000))} | {child: list(range(50)) for child in range(20)}
     assert numbers_by_writer(tmp_path) == expected
 
@@ -114,7 +114,7 @@ def test_signal_handlers_log_while_threads_do(tmp_path):
         thread.join()
         print(next(signals))
     """
-    signals = int(run(code, tmp_path))
+    signals = int(run_unmeasured(code, tmp_path))
     numbers = numbers_by_writer(tmp_path)
     assert numbers["main"] == numbers["thread"] == list(range(2000))
     assert sorted(numbers["signal"]) == list(range(signals))

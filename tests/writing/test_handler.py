@@ -37,8 +37,14 @@ def test_a_record_reaches_the_present_agents_log_once_with_extra_as_fields(tmp_p
     event = only_event(tmp_path / "Alice.log")
     del event["timestamp"]
     assert event == {
-        **{"level": "level 25", "episode_state": None, "conversation": "d", "agent": "Alice"},
-        **{"logger": "client", "event": "GET /", "status": 200, "event_": "x"},
+        "level": "level 25",
+        "episode_state": None,
+        "conversation": "d",
+        "agent": "Alice",
+        "logger": "client",
+        "event": "GET /",
+        "status": 200,
+        "event_": "x",
     }
 
 
