@@ -71,19 +71,18 @@ class RecordRenderer:
     ) -> tuple[str, str]:
         """The record without its final LF, and its file's name."""
         fields = {**event_dict}
-        pop = fields.pop
-        message = pop("event", "")
-        level = pop("level", None)
-        state = pop("episode_state", None)
-        conversation = pop("conversation", None)
-        agent = pop("agent", None)
-        logger = pop("logger", None)
+        message = fields.pop("event", "")
+        level = fields.pop("level", None)
+        state = fields.pop("episode_state", None)
+        conversation = fields.pop("conversation", None)
+        agent = fields.pop("agent", None)
+        logger = fields.pop("logger", None)
 
         if type(message) is not str:
             message = text_of(message)
         if self._exact_time or not _UNUSUAL_KEYS.isdisjoint(fields):
             if logger is None:
-                logger = pop("logger_name", None)
+                logger = fields.pop("logger_name", None)
             message = _take_arguments(message, fields)
             time = self._take_time(fields)
             trace = _take_trace(fields)

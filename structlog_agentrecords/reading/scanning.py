@@ -16,6 +16,8 @@ from .opening import MOST_OPEN_FILES, DamagedArchiveError, chunks, input_chunks,
 from .options import FileParser, Options
 from .sources import Input, Source, find_inputs, places_of
 
+# A block's events should fit the processor's cache: at 256 KiB, reading takes half as long again.
+_PARSED_BYTES = 32 * 1024
 # A merge holds one parsed block of every file.
 _MERGED_BYTES = 2 * 1024 * 1024
 _SMALLEST_CHUNK = 1024
@@ -39,7 +41,7 @@ class Scan:
         return files[0] if len(files) == 1 else merge_by_time(files)
 
     def file_events(self, found: Input) -> Generator[Event, None, None]:
-        parser, items = self.open(found, chunk_size(len(self.inputs)))
+        parser, items = self.open(found, chunk_size(len(self.inputs), self.options))
         return parser.all_events(items)
 
     def open(
@@ -90,8 +92,9 @@ def unreadable(found: Input, error: OSError) -> RecordError:
     return RecordError(f"cannot be read: {error.strerror}", found.path, 1)
 
 
-def chunk_size(file_count: int) -> int:
-    return max(_SMALLEST_CHUNK, min(BLOCK_BYTES, _MERGED_BYTES // max(file_count, 1)))
+def chunk_size(file_count: int, options: Options) -> int:
+    largest = _PARSED_BYTES if options.filters.needles is None else BLOCK_BYTES
+    return max(_SMALLEST_CHUNK, min(largest, _MERGED_BYTES // max(file_count, 1)))
 
 
 def merge_by_time(files: Sequence[Iterable[Event]]) -> Generator[Event, None, None]:

@@ -1,6 +1,7 @@
 """Timing in turns, so that a busy moment of the machine favours no one."""
 
 import gc
+from contextvars import Context
 from time import perf_counter
 
 ROUNDS = 7
@@ -19,7 +20,8 @@ def best_in_turns(contenders, rounds=ROUNDS):
     times = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
-            times[name].append(contender())
+            # An empty Context, as the variables that one leaves behind would slow the next.
+            times[name].append(Context().run(contender))
     return {name: min(seconds) for name, seconds in times.items()}
 
 

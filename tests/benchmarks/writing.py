@@ -15,7 +15,8 @@ import structlog_agentrecords as ar
 
 from .timing import best_in_turns, check, report, timed, without_orjson
 
-COUNT = 20_000
+COUNT = 5000
+ROUNDS = 60
 SCOPE = {"agent": "Alice", "conversation": "conv-1", "episode_state": "running"}
 JSON = json.JSONEncoder(separators=(",", ":"))
 LINE = (
@@ -25,7 +26,9 @@ LINE = (
 
 @contextmanager
 def ours(path, get_logger=structlog.get_logger):
+    record_factory = logging.getLogRecordFactory()
     files = ar.configure(path.parent, console=False)
+    logging.setLogRecordFactory(record_factory)  # ours would slow the `logging` peers
     log = get_logger()
     with ar.scope(**SCOPE):
         yield lambda: log.info("tool called", tool="search", ms=12)
@@ -150,4 +153,4 @@ def main(folder):
     contenders = {"fast": contender(ours, folder), "plain": without_orjson(contender(ours, folder))}
     contenders |= {name: contender(set_up, folder) for name, (set_up, _) in peers.items()}
     targets = {name: target for name, (_, target) in peers.items()}
-    report("Write a record", best_in_turns(contenders, 15), COUNT, targets)
+    report("Write a record", best_in_turns(contenders, ROUNDS), COUNT, targets)

@@ -106,8 +106,9 @@ def test_repeated_kill_9_loses_nothing_that_was_acknowledged(tmp_path, max_bytes
     code = """
         files = ar.AgentFiles(sys.argv[1], max_bytes=int(sys.argv[3]) or None)
         for number in range(1000):
-            files(None, "info", {"agent": "A", "event": "x" * 20_000, "id": f"{sys.argv[2]}-{number}"})
-            os.write(1, f"{sys.argv[2]}-{number}\\n".encode())
+            name = f"{sys.argv[2]}-{number}"
+            files(None, "info", {"agent": "A", "event": "x" * 20_000, "id": name})
+            os.write(1, f"{name}\\n".encode())
     """
     delays, acknowledged = random.Random(1), []
     for turn in range(4):
