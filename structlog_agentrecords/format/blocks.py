@@ -28,6 +28,17 @@ class Block(NamedTuple):
             yield Block(self.data[start:end], line, self.is_turns)
             line += self.data.count(b"\n", start, end)
 
+    def pieces(self, size: int) -> Iterator[Block]:
+        """Blocks of about *size* bytes each."""
+        data, line, is_turns = self
+        before_record = _LINE_END if is_turns else BEFORE_BOUNDARY
+        start = 0
+        while found := before_record.search(data, start + size, len(data) - 1):
+            yield Block(data[start : found.end()], line, is_turns)
+            line += data.count(b"\n", start, found.end())
+            start = found.end()
+        yield Block(data[start:], line, is_turns)
+
     def records_with(self, needles: Sequence[bytes]) -> Iterator[Block]:
         """The runs of records in which one of *needles* occurs."""
         data = self.data
@@ -45,6 +56,8 @@ class Block(NamedTuple):
 
     def _spans_with(self, needle: bytes) -> Iterator[tuple[int, int]]:
         data = self.data
+        if needle[0] not in data:  # one byte is searched for many times sooner than several
+            return
         end = 0
         while (found := data.find(needle, end)) >= 0:
             start = data.rfind(b"\n", 0, found) + 1

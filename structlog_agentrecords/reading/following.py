@@ -124,8 +124,7 @@ class _Follower:
         ]
 
     def _events_of(self, tail: Tail, family: list[Input], quiet_time: float) -> Iterator[Event]:
-        size = chunk_size(len(self._tails), self._scan.options)
-        yield from tail.events(size, quiet_time, family)
+        yield from tail.events(chunk_size(len(self._tails)), quiet_time, family)
         if tail.missing_since is not None and monotonic() - tail.missing_since > _LINGER_SECONDS:
             del self._tails[tail.found.identity]
             tail.file.close()

@@ -12,11 +12,14 @@ from ..format.parser import BlockParser
 from ..format.preamble import NotRecordsError
 from ..format.problems import RecordError
 from ..format.records import Event, RecordReader
-from ..format.splitter import MAX_RECORD_BYTES, Splitter
+from ..format.splitter import BLOCK_BYTES, MAX_RECORD_BYTES, Splitter
 from ..format.times import TimeReader, zone_of
 from .filters import Filters, Moment, Values
 from .reporting import OnProblem, Reporter
 from .sources import Input
+
+# Events take several times the room of their bytes, and should fit the processor's cache.
+_PIECES_IN_CHUNK = 8
 
 
 class ReadOptions(TypedDict, total=False):
@@ -88,7 +91,14 @@ class Options:
 class FileParser:
     """The splitter, parser and reporter for one file. `events` takes the splitter's answers."""
 
-    def __init__(self, found: Input, options: Options, codec: str | None = None) -> None:
+    def __init__(
+        self,
+        found: Input,
+        options: Options,
+        codec: str | None = None,
+        chunk_size: int = BLOCK_BYTES,
+    ) -> None:
+        self.chunk_size = chunk_size
         self._is_named = found.is_named
         self._filters = options.filters
         has_name = found.path not in (None, "<stdin>")
@@ -115,7 +125,9 @@ class FileParser:
             if isinstance(item, RecordError):
                 self.report(item)
                 continue
-            for block in [item] if needles is None or item.is_turns else item.records_with(needles):
+            blocks = [item] if needles is None or item.is_turns else item.records_with(needles)
+            size = self.chunk_size // _PIECES_IN_CHUNK
+            for block in (piece for whole in blocks for piece in whole.pieces(size)):
                 for parsed in self.parser.parse(block):
                     if isinstance(parsed, RecordError):
                         self.report(parsed)

@@ -16,11 +16,9 @@ from .opening import MOST_OPEN_FILES, DamagedArchiveError, chunks, input_chunks,
 from .options import FileParser, Options
 from .sources import Input, Source, find_inputs, places_of
 
-# A block's events should fit the processor's cache: at 256 KiB, reading takes half as long again.
-_PARSED_BYTES = 32 * 1024
-# A merge holds one parsed block of every file.
-_MERGED_BYTES = 2 * 1024 * 1024
-_SMALLEST_CHUNK = 1024
+# A merge holds a chunk of every file, and the events of a piece of that chunk.
+_MERGED_CHUNK_BYTES = 8 * 1024 * 1024
+_SMALLEST_CHUNK = 4 * 1024
 _BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
 
 
@@ -41,7 +39,7 @@ class Scan:
         return files[0] if len(files) == 1 else merge_by_time(files)
 
     def file_events(self, found: Input) -> Generator[Event, None, None]:
-        parser, items = self.open(found, chunk_size(len(self.inputs), self.options))
+        parser, items = self.open(found, chunk_size(len(self.inputs)))
         return parser.all_events(items)
 
     def open(
@@ -49,7 +47,7 @@ class Scan:
     ) -> tuple[FileParser, Iterator[Block | RecordError]]:
         """A file's parser, and the blocks and problems to give to it."""
         if found.stream is None:
-            parser = FileParser(found, self.options)
+            parser = FileParser(found, self.options, chunk_size=size)
             stays_open = len(self.inputs) <= MOST_OPEN_FILES
             data = input_chunks(found, size, stays_open=stays_open, on_bytes=self.on_bytes)
         else:
@@ -65,7 +63,7 @@ def open_stream(
     # Text that is decoded already leaves `encoding=` nothing to say.
     is_text = encoding is not None and not isinstance(found.stream, io.TextIOWrapper)
     codec = codec_name(encoding) if is_text or options.codec is None else None
-    return FileParser(found, options, codec), chunks(read, size, on_bytes)
+    return FileParser(found, options, codec, size), chunks(read, size, on_bytes)
 
 
 def split(parser: FileParser, data: Iterable[bytes], found: Input) -> Iterator[Block | RecordError]:
@@ -92,9 +90,8 @@ def unreadable(found: Input, error: OSError) -> RecordError:
     return RecordError(f"cannot be read: {error.strerror}", found.path, 1)
 
 
-def chunk_size(file_count: int, options: Options) -> int:
-    largest = _PARSED_BYTES if options.filters.needles is None else BLOCK_BYTES
-    return max(_SMALLEST_CHUNK, min(largest, _MERGED_BYTES // max(file_count, 1)))
+def chunk_size(file_count: int) -> int:
+    return max(_SMALLEST_CHUNK, min(BLOCK_BYTES, _MERGED_CHUNK_BYTES // max(file_count, 1)))
 
 
 def merge_by_time(files: Sequence[Iterable[Event]]) -> Generator[Event, None, None]:

@@ -36,6 +36,7 @@ class Tail:
 
     def events(self, size: int, quiet_time: float, family: list[Input]) -> Iterator[Event]:
         """What has been added since the last call, read *size* bytes at a time."""
+        self._parser.chunk_size = size
         state = (self.found.size, self.found.modified)
         try:
             if state != self._read_as or self.missing_since is not None:

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
+from structlog_agentrecords.format.blocks import Block
 
 from ..cases import conformance, with_time
 from ..strategies import LOG_LINE, file_bytes
@@ -158,3 +159,10 @@ def test_input_that_would_take_quadratic_time_for_hours_is_read(rest):
 def test_a_first_line_torn_before_its_name_is_torn_with_either_line_end():
     data = LINE + b"\n2026-10-21 18:00:02 INFO  [] [conv] \n" + LINE + b"\n"
     assert outcome(bytewise(data.replace(b"\n", b"\r\n"))) == outcome([data])
+
+
+@given(file_bytes, st.integers(0, 200), st.booleans())
+def test_a_blocks_pieces_are_its_records_at_their_lines(data, size, is_turns):
+    block = Block(data + b"\n", 7, is_turns)
+    in_pieces = [record for piece in block.pieces(size) for record in piece.records()]
+    assert in_pieces == list(block.records())
