@@ -119,7 +119,7 @@ def build(session):
 
 @nox.session(default=False)
 def bench(session):
-    """Our speed against the peers', with the `fast` extra and then without."""
+    """Our speed against the peers', with the `fast` extra and without."""
     install(session, "[fast,notebook]", "bench")
     leave_checkout(session)
     session.run("python", "-m", "tests.benchmarks", *session.posargs)

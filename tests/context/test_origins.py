@@ -1,5 +1,6 @@
 import asyncio
 import copy
+import copyreg
 import gc
 import pickle
 import sys
@@ -192,7 +193,9 @@ class DetailedError(Exception):
 
 
 @pytest.mark.parametrize("kind", [KeyError, OSError, FrozenError, SlotsError, DetailedError])
-def test_remembering_shows_nowhere(kind):
+def test_remembering_shows_nowhere(kind, monkeypatch):
+    # Importing Dask's cluster replaces the pickling of every exception class.
+    monkeypatch.delitem(copyreg.dispatch_table, kind, raising=False)
     error, untouched = caught(fail, kind(7)), kind(7)
     assert here(exc_info=error) == IN_C1
     assert vars(error) == vars(untouched)

@@ -1,4 +1,4 @@
-from datetime import UTC
+from datetime import UTC, tzinfo
 from unittest import mock
 
 import pytest
@@ -174,3 +174,12 @@ def test_a_turn_with_odd_values_is_kept():
     )
     assert (event["timestamp"], event["agent"], event["conversation"]) == (None, "unknown", None)
     assert reason == "impossible time: '5'"
+
+
+def test_a_time_that_the_platform_refuses_is_impossible():
+    class Windows(tzinfo):
+        def utcoffset(self, moment):
+            raise OSError(22, "Invalid argument")
+
+    with pytest.raises(ar.RecordError, match="impossible time"):
+        ar.parse("1960-01-01 00:00:00 [a] [b] Alice x", tz=Windows(), on_problem="raise")

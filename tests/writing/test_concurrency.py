@@ -111,6 +111,7 @@ def test_signal_handlers_log_while_threads_do(tmp_path):
         for number in range(2000):
             log.info("", writer="main", number=number)
         signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.setitimer(signal.ITIMER_REAL, 0)
         thread.join()
         print(next(signals))
     """
