@@ -96,7 +96,7 @@ class _Outputs:
         self._add_stack = structlog.processors.StackInfoRenderer([__package__ or ""])
 
     def write(self, logger: object, method_name: str, event_dict: EventDict) -> EventDict | str:
-        if "stack_info" in event_dict:
+        if "stack_info" in event_dict and isinstance(event_dict["stack_info"], int):
             event_dict = self._add_stack(logger, method_name, event_dict)
         if self._redactor is not None:
             event_dict = self._redactor(logger, method_name, event_dict)

@@ -183,3 +183,13 @@ def test_every_public_name_loads_and_no_other():
     assert all(getattr(ar, name) is not None for name in dir(ar))
     with pytest.raises(AttributeError, match="no attribute 'reed'"):
         _ = ar.reed
+
+
+def test_any_level_number_can_be_logged(tmp_path, capsys):
+    ar.configure(tmp_path, level=5)
+    log = structlog.get_logger()
+    for level in (4, 5, 25):
+        log.log(level, "x", stack_info="not a flag")
+    asyncio.run(log.alog(35, "x"))
+    assert [event["level"] for event in ar.read(tmp_path)] == ["trace", "level 25", "level 35"]
+    assert len(capsys.readouterr().out.splitlines()) == 3

@@ -7,7 +7,10 @@ calls and three copies of the keywords for each record.
 
 from __future__ import annotations
 
+import asyncio
+import logging
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import structlog
@@ -21,9 +24,14 @@ if TYPE_CHECKING:
 else:
     _Base = structlog.make_filtering_bound_logger(0)
 
+_LEVEL_NAMES = {number: name for name, number in LEVEL_NUMBERS.items()}
 
-def _level_method(name: str) -> Callable[..., Any]:
-    number = LEVEL_NUMBERS[name]
+
+@lru_cache(maxsize=64)
+def _level_method(number: int) -> Callable[..., Any]:
+    name = _LEVEL_NAMES.get(number, f"level {number}")
+    # Wrapped loggers have methods only for the usual levels.
+    method = name if number in _LEVEL_NAMES and name != "trace" else "info"
 
     def log(self: AgentLogger, /, event: Any = None, *args: Any, **keys: Any) -> Any:
         event_dict: Any = {**self._context, **keys} if self._context else keys
@@ -45,10 +53,10 @@ def _level_method(name: str) -> Callable[..., Any]:
         except structlog.DropEvent:
             return None
         if isinstance(event_dict, dict):
-            return None if is_ours else getattr(logger, name)(**event_dict)
+            return None if is_ours else getattr(logger, method)(**event_dict)
         if isinstance(event_dict, tuple):
-            return getattr(logger, name)(*event_dict[0], **event_dict[1])
-        return getattr(logger, name)(event_dict)
+            return getattr(logger, method)(*event_dict[0], **event_dict[1])
+        return getattr(logger, method)(event_dict)
 
     log.__name__ = name
     return log
@@ -65,14 +73,21 @@ class AgentLogger(_Base):
     # On the class, so that a new `configure` reaches the loggers that are in use already.
     least_level: ClassVar[int] = 0
 
-    debug = _level_method("debug")
-    info = msg = _level_method("info")
-    warning = warn = _level_method("warning")
-    error = _level_method("error")
-    critical = fatal = _level_method("critical")
+    debug = _level_method(logging.DEBUG)
+    info = msg = _level_method(logging.INFO)
+    warning = warn = _level_method(logging.WARNING)
+    error = _level_method(logging.ERROR)
+    critical = fatal = _level_method(logging.CRITICAL)
+
+    def log(self, /, level: int, event: Any = None, *args: Any, **keys: Any) -> Any:
+        """Log at any level. structlog's own raises for one that has no name."""
+        return _level_method(level)(self, event, *args, **keys)
+
+    async def alog(self, /, level: int, event: Any = None, *args: Any, **keys: Any) -> Any:
+        return await asyncio.to_thread(self.log, level, event, *args, **keys)
 
     def _proxy_to_logger(self, method_name: str, event: str | None = None, **keys: Any) -> Any:
-        """Where `log` and the async methods arrive."""
+        """Where the other async methods arrive."""
         return getattr(self, method_name)(event, **keys)
 
     def is_enabled_for(self, level: int) -> bool:

@@ -53,7 +53,7 @@ class ConsoleLine:
             event["exception"] = trace
         # These are the keys whose values structlog prints without `repr`.
         for key in ("level", "logger", "logger_name"):
-            if key in event:
+            if event.get(key) is not None:
                 event[key] = visible_line(text_of(event[key]))
         for key in ("event", "exception", "stack"):
             if event.get(key) is not None:
