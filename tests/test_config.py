@@ -186,7 +186,7 @@ def test_every_public_name_loads_and_no_other():
 
 
 def test_any_level_number_can_be_logged(tmp_path, capsys):
-    ar.configure(tmp_path, level=5)
+    ar.configure(tmp_path, level=5, stdlib=False)
     log = structlog.get_logger()
     for level in (4, 5, 25):
         log.log(level, "x", stack_info="not a flag")
