@@ -5,6 +5,8 @@ import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
+from structlog_agentrecords.writing.bound_logger import AgentLogger
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -23,6 +25,7 @@ def _fresh_logging():
     handlers, level = root.handlers[:], root.level
     yield
     structlog.reset_defaults()
+    AgentLogger.least_level = 0
     structlog.contextvars.clear_contextvars()
     root.handlers[:] = handlers
     root.setLevel(level)

@@ -8,11 +8,15 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from structlog import BoundLoggerBase
+
 from ..context.merge import merge_agent_context
 from ..format.values import to_json, trace_of
 from .agent_files import AgentFiles
 
 STAMP = "_agent_stamp"
+# The methods that run a chain: in structlog's wrapper classes, and in that of `configure`.
+_CHAIN_RUNNERS = ("_proxy_to_logger", "log")
 
 
 class Stamp(dict[str, Any]):
@@ -51,9 +55,10 @@ def _folders_written_by_caller() -> list[str]:
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__") in (__name__, "logging"):
         frame = frame.f_back
-    if frame is None or frame.f_code.co_name != "_proxy_to_logger":
+    if frame is None or frame.f_code.co_name not in _CHAIN_RUNNERS:
         return []
-    chain = getattr(frame.f_locals.get("self"), "_processors", ())
+    caller = frame.f_locals.get("self")
+    chain = caller._processors if isinstance(caller, BoundLoggerBase) else ()
     return [processor.directory for processor in chain if isinstance(processor, AgentFiles)]
 
 

@@ -7,6 +7,7 @@ import pytest
 import structlog
 
 import structlog_agentrecords as ar
+from structlog_agentrecords.writing.bound_logger import AgentLogger
 
 from .helpers import messages
 
@@ -119,7 +120,7 @@ def test_a_broken_record_goes_to_handle_error(files, capsys):
 
 @pytest.mark.parametrize("files_in_chain", [True, False])
 @pytest.mark.parametrize(
-    "wrapper", [structlog.stdlib.BoundLogger, structlog.make_filtering_bound_logger(0)]
+    "wrapper", [structlog.stdlib.BoundLogger, structlog.make_filtering_bound_logger(0), AgentLogger]
 )
 @pytest.mark.parametrize(
     "last",
