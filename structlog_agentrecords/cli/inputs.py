@@ -41,9 +41,7 @@ class Inputs:
         self._problem_counts: Counter[str | None] = Counter()
         self.files = self._scan.inputs
         self.zone = self._scan.options.zone
-        # The size of a pipe is not known.
-        total = self._scan.total_bytes if all(found.identity for found in self.files) else None
-        self.progress = Progress("Reading", total, unit="B", wanted=progress)
+        self.progress = Progress("Reading", self._scan.total_bytes, unit="B", wanted=progress)
         self._scan.on_bytes = self.progress.advance
         self.refuse_as_output("standard output", stdout_status())
         if not self.files:

@@ -97,7 +97,6 @@ def _progress_bar(scan: Scan, is_shown: bool) -> Iterator[None]:
     if not is_shown:
         yield
         return
-    total = scan.total_bytes if all(found.identity for found in scan.inputs) else None
-    with require("tqdm.auto").tqdm(total=total, unit="B", unit_scale=True) as bar:
+    with require("tqdm.auto").tqdm(total=scan.total_bytes, unit="B", unit_scale=True) as bar:
         scan.on_bytes = bar.update
         yield

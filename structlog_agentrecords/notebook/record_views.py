@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..format.grammar import LEVEL_NUMBERS
 from ..format.levels import level_number
 from ..format.records import Event
+from ..format.times import line_time
 from ..format.values import text_of
 from ..format.visible import visible_line, visible_text
 
@@ -71,7 +72,7 @@ def view_of(event: Event, field_text: Callable[[object], str] = json_line) -> Re
         level = event.get("level", "info")
     conversation, state = event["conversation"], event["episode_state"]
     return RecordView(
-        NO_TIME if at is None else at.isoformat(" ")[: len(NO_TIME)],
+        NO_TIME if at is None else line_time(at),
         visible_line(level),
         visible_line(event["agent"]),
         None if conversation is None else visible_line(conversation),

@@ -31,7 +31,8 @@ class Scan:
     def __init__(self, source: Source, options: Options) -> None:
         self.options = options
         self.inputs = find_inputs(places_of(source))
-        self.total_bytes = sum(found.size for found in self.inputs)
+        has_sizes = all(found.identity for found in self.inputs)  # a pipe has none
+        self.total_bytes = sum(found.size for found in self.inputs) if has_sizes else None
         self.on_bytes: Callable[[int], object] | None = None
 
     def events(self) -> Generator[Event, None, None]:

@@ -41,8 +41,8 @@ class Tail:
         try:
             if state != self._read_as or self.missing_since is not None:
                 if not self._continues(self.file):
-                    yield from self._start_again(size, family)
-                yield from self._drain(self.file, size, self.found.size)
+                    yield from self._start_again(family)
+                yield from self._drain(self.file, self.found.size)
                 self._read_as = state
             self._has_failed = False
         except FileNotFoundError:
@@ -75,8 +75,9 @@ class Tail:
         count = len(self._last_bytes)
         return file.read_at(self.file.offset - count, count) == self._last_bytes
 
-    def _drain(self, file: MovingFile, size: int, listed_size: int) -> Iterator[Event]:
+    def _drain(self, file: MovingFile, listed_size: int) -> Iterator[Event]:
         """Read on to about *listed_size*, so that one busy file cannot keep the others waiting."""
+        size = self._parser.chunk_size
         # Checked after each read, as the file can be truncated while the consumer is busy.
         while (chunk := file.read_at(self.file.offset, size)) and self._continues(file):
             self.file.offset += len(chunk)
@@ -87,14 +88,14 @@ class Tail:
             if self.file.offset >= listed_size and self.missing_since is None:
                 return
 
-    def _start_again(self, size: int, family: list[Input]) -> Iterator[Event]:
+    def _start_again(self, family: list[Input]) -> Iterator[Event]:
         """The file was truncated. If it was copied first, the copy has what we missed."""
         for other in family:
             copy = MovingFile(other, stays_open=False)
             if other.name.has_suffix and self._continues(copy):
-                yield from self._drain(copy, size, other.size)
+                yield from self._drain(copy, other.size)
                 break
         yield from self.finish()
-        self._parser = FileParser(self.found, self._options)
+        self._parser = FileParser(self.found, self._options, chunk_size=self._parser.chunk_size)
         self.file.offset = 0
         self._last_bytes = b""
