@@ -39,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: Sequence[str]) -> int:
     # Imported here, so that a Ctrl-C during start-up is quiet too.
     from .arguments import parse_arguments
+    from .signals import no_signal_missed
 
     if sys.stdout is None:
         raise OSError("standard output is closed")
@@ -46,7 +47,8 @@ def _run(argv: Sequence[str]) -> int:
         args = parse_arguments(argv)
     except SystemExit:  # --help or --version
         return 0
-    return int(import_module(f".{args.command}", __name__).run(args))
+    with no_signal_missed():
+        return int(import_module(f".{args.command}", __name__).run(args))
 
 
 def _drop_unwritable_output() -> None:

@@ -5,15 +5,14 @@ from __future__ import annotations
 import errno
 import io
 import os
-import signal
 import stat
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import IO
 
+from .signals import exit_when_terminated
 from .terminal import stdout_status
 
 
@@ -50,7 +49,7 @@ class Destination:
 
     @contextmanager
     def _replace(self) -> Iterator[IO[bytes]]:
-        with _exit_when_terminated():
+        with exit_when_terminated():
             try:
                 if self.status and not os.access(self._name, os.W_OK):
                     raise OSError(errno.EACCES, os.strerror(errno.EACCES))
@@ -67,16 +66,3 @@ class Destination:
             finally:
                 with suppress(FileNotFoundError):
                     os.unlink(draft)
-
-
-@contextmanager
-def _exit_when_terminated() -> Iterator[None]:
-    """Let `kill` and `timeout` unwind the stack, so that no draft stays behind."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

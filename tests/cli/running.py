@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 COMMAND = [sys.executable, "-m", "structlog_agentrecords"]
-_PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 60
 
 ALICE = """\
 2026-10-21 18:00:00 INFO  [running] [conv-1] Alice searching
@@ -38,7 +38,7 @@ def command_without(*modules):
 
 def run(*args, command=COMMAND, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    return subprocess.run([*command, *args], timeout=_PATIENCE_SECONDS, **options)
+    return subprocess.run([*command, *args], timeout=PATIENCE_SECONDS, **options)
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def has_output(stream, seconds):
 def read_until(stream, text):
     seen = b""
     while text not in seen:
-        assert has_output(stream, _PATIENCE_SECONDS), seen
+        assert has_output(stream, PATIENCE_SECONDS), seen
         more = os.read(stream.fileno(), 65536)
         assert more, seen
         seen += more

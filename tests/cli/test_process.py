@@ -18,7 +18,17 @@ import pytest
 import structlog_agentrecords as ar
 from structlog_agentrecords.cli import main
 
-from .running import ALICE, COMMAND, command_without, has_output, read_until, record, run, started
+from .running import (
+    ALICE,
+    COMMAND,
+    PATIENCE_SECONDS,
+    command_without,
+    has_output,
+    read_until,
+    record,
+    run,
+    started,
+)
 
 READERS = ["show", "stats", "stats --json", "check", "export", "export --format csv"]
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -138,9 +148,48 @@ def test_a_stopped_export_is_quiet_and_leaves_the_old_file(number, status):
         process.stdin.write(f"junk\n{ALICE}".encode())
         read_until(process.stderr, b"\n")  # it is at work
         process.send_signal(number)
-        assert (process.wait(), process.stderr.read()) == (status, b"")
+        assert (process.wait(PATIENCE_SECONDS), process.stderr.read()) == (status, b"")
     assert sorted(os.listdir()) == ["out.jsonl", "records"]
     assert Path("out.jsonl").read_text() == "good"
+
+
+# Another thread takes the signal, which leaves it as pending as one that came just before a wait.
+SIGNAL_ASIDE = """
+import signal, sys, threading, time
+from structlog_agentrecords.cli import main
+
+def take_signal():
+    open("cue").close()
+    time.sleep(0.3)
+    signal.pthread_kill(threading.get_ident(), int(sys.argv[1]))
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=take_signal).start()
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "number"),
+    [("export - -o out.jsonl", signal.SIGTERM), ("stats -", signal.SIGINT)],
+)
+def test_a_signal_that_did_not_interrupt_the_wait_still_ends_it(line, number):
+    os.mkfifo("cue")
+    command = [sys.executable, "-c", SIGNAL_ASIDE, str(number.value)]
+    with started(*line.split(), command=command) as process:
+        process.stdin.write(f"junk\n{ALICE}".encode())
+        read_until(process.stderr, b"\n")
+        open("cue", "w").close()
+        assert process.wait(PATIENCE_SECONDS) == 128 + number
+    assert sorted(os.listdir()) == ["cue", "records"]
+
+
+def test_main_leaves_signals_as_it_found_them(cli):
+    watched = (signal.SIGTERM, signal.SIGURG)
+    before = list(map(signal.getsignal, watched))
+    assert cli("export", "records", "-o", "out.jsonl") == (0, "", "")
+    assert list(map(signal.getsignal, watched)) == before
+    assert signal.set_wakeup_fd(-1) == -1
 
 
 def test_long_work_gets_a_bar_that_makes_room_and_goes_away(terminal):

@@ -1,0 +1,63 @@
+"""Ctrl-C and `kill` end the command cleanly, whatever it is waiting for."""
+
+from __future__ import annotations
+
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+_WAKE_SECONDS = 0.05
+
+
+def exit_when_terminated() -> AbstractContextManager[None]:
+    """Let `kill` and `timeout` unwind the stack, so that no draft stays behind."""
+    return _handling(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+@contextmanager
+def no_signal_missed() -> Iterator[None]:
+    """Python runs a handler between two bytecodes, or when a system call is interrupted.
+
+    A signal that comes just before a call blocks does neither, and would wait as long as the
+    pipe does. So after any signal, a thread keeps interrupting the call with a harmless one.
+    """
+    if not (_is_main_thread() and hasattr(signal, "pthread_kill")):
+        yield
+        return
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    done = threading.Event()
+
+    def wake(waiting_thread: int) -> None:
+        with receiver:
+            receiver.recv(1)  # a signal's number, or nothing once the sender is closed
+            while not done.wait(_WAKE_SECONDS):
+                signal.pthread_kill(waiting_thread, signal.SIGURG)
+
+    with sender, _handling(signal.SIGURG, lambda *_: None):
+        before = signal.set_wakeup_fd(sender.fileno(), warn_on_full_buffer=False)
+        try:
+            threading.Thread(target=wake, args=[threading.get_ident()], daemon=True).start()
+            yield
+        finally:
+            signal.set_wakeup_fd(before)
+            done.set()
+
+
+@contextmanager
+def _handling(number: int, handler: Callable[[int, object], object]) -> Iterator[None]:
+    if not _is_main_thread():
+        yield
+        return
+    before = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, before)
+
+
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
