@@ -19,6 +19,7 @@ from .writing.bound_logger import AgentLogger
 from .writing.console import Console, ConsoleLine
 from .writing.handler import AgentFilesHandler
 from .writing.redactor import Redactor
+from .writing.shortcut import no_shortcut, shortcut_round
 from .writing.turn_log import TurnLog, redactor_for
 
 # Loggers keep the list that they were first used with, so each call refills this one.
@@ -63,13 +64,16 @@ def configure(
     files = AgentFiles(directory, **options)
     turns = TurnLog(directory, max_chars=max_chars)
     turns._appender = files._appender  # the same options, `.failures` and `.close()`
-    outputs = _Outputs(files, turns, redactor_for(redact), console)
+    redactor = redactor_for(redact)
+    outputs = _Outputs(files, turns, redactor, console)
 
     while _undo:
         _undo.pop()()
     _undo.append(files.close)
     AgentLogger.least_level = least_level
     _CHAIN[:] = [merge_agent_context, outputs.write]
+    only_writes_files = not console and redactor is None
+    AgentLogger.shortcut = shortcut_round(_CHAIN, files) if only_writes_files else no_shortcut
     structlog.configure(
         processors=_CHAIN,
         wrapper_class=AgentLogger,

@@ -6,6 +6,7 @@ import structlog
 from hypothesis import HealthCheck, settings
 
 from structlog_agentrecords.writing.bound_logger import AgentLogger
+from structlog_agentrecords.writing.shortcut import no_shortcut
 
 settings.register_profile(
     "seeded",
@@ -25,7 +26,7 @@ def _fresh_logging():
     handlers, level = root.handlers[:], root.level
     yield
     structlog.reset_defaults()
-    AgentLogger.least_level = 0
+    AgentLogger.least_level, AgentLogger.shortcut = 0, no_shortcut
     structlog.contextvars.clear_contextvars()
     root.handlers[:] = handlers
     root.setLevel(level)

@@ -193,3 +193,27 @@ def test_any_level_number_can_be_logged(tmp_path, capsys):
     asyncio.run(log.alog(35, "x"))
     assert [event["level"] for event in ar.read(tmp_path)] == ["trace", "level 25", "level 35"]
     assert len(capsys.readouterr().out.splitlines()) == 3
+
+
+def test_async_methods_take_what_the_others_do_and_know_their_caller(tmp_path):
+    ar.configure(tmp_path, console=False)
+    adder = structlog.processors.CallsiteParameterAdder(
+        [structlog.processors.CallsiteParameter.FUNC_NAME]
+    )
+    structlog.get_config()["processors"].insert(0, adder)
+
+    async def caller(log):
+        await log.alog(25, "any level")
+        await log.awarning("%d do not fit", "these")
+        await log.ainfo(event="keywords", level="error", self=1)
+        await log.aexception("failed")
+
+    asyncio.run(caller(structlog.get_logger()))
+    assert [
+        (event["level"], event["event"], event["func_name"]) for event in ar.read(tmp_path)
+    ] == [
+        ("level 25", "any level", "caller"),
+        ("warning", "%d do not fit", "caller"),
+        ("error", "keywords", "caller"),
+        ("error", "failed", "caller"),
+    ]

@@ -10,12 +10,14 @@ from structlog.typing import EventDict, WrappedLogger
 
 from ..format.values import exception_of
 from .origins import recall
-from .state import SharedState
+from .state import VARIABLES, SharedState
 
 # Each variable's key, or None if it is not structlog's. Bounded, as some libraries make a
 # variable per object.
 _keys: dict[ContextVar[Any], str | None] = {}
 _MAX_KEYS = 4096
+FIELDLESS_VARIABLES: set[ContextVar[Any]] = set()
+"""Those seen so far that put no field into an event: the scope's three, and other libraries'."""
 
 
 def merge_agent_context(
@@ -45,7 +47,10 @@ def merge_agent_context(
 def _learn_key(variable: ContextVar[Any]) -> str | None:
     if len(_keys) >= _MAX_KEYS:
         _keys.clear()
+        FIELDLESS_VARIABLES.clear()
     name = variable.name
     key = name[len(STRUCTLOG_KEY_PREFIX) :] if name.startswith(STRUCTLOG_KEY_PREFIX) else None
     _keys[variable] = key
+    if key is None or variable is VARIABLES.get(key):
+        FIELDLESS_VARIABLES.add(variable)
     return key

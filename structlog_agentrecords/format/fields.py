@@ -19,6 +19,7 @@ except ImportError:
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _scan = json.JSONDecoder().raw_decode
 
+_ALWAYS_JSON = frozenset({str, int, bool, type(None)})  # a float may be NaN
 # orjson reads an integer beyond 64 bits as a float.
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * 19
@@ -47,6 +48,20 @@ def dump_fields(fields: dict[Any, Any]) -> str:
     # JSON reads two surrogates that make a pair as one character, so write them as one.
     paired = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     return spell_surrogates(paired)
+
+
+def fields_line(fields: dict[Any, Any]) -> bytes:
+    """`dump_fields` in UTF-8 and with its LF, which is what orjson makes of the usual values."""
+    if orjson is not None:
+        for value in fields.values():
+            if type(value) not in _ALWAYS_JSON:
+                break
+        else:
+            try:
+                return orjson.dumps(fields, None, orjson.OPT_APPEND_NEWLINE)
+            except TypeError:
+                pass  # a huge integer, a surrogate, or a key that is no string
+    return f"{dump_fields(fields)}\n".encode()
 
 
 def load_fields(text: str) -> Any:

@@ -12,6 +12,7 @@ from .grammar import (
     EMPTY_LINES,
     GUARD,
     INNER_BOUNDARY,
+    RECORD_KEYS,
     could_be_torn_year,
     find_trace,
     is_torn_first_line,
@@ -33,6 +34,8 @@ _UNUSUAL_KEYS = frozenset(
         "timestamp",
     }
 )
+INTERPRETED_KEYS = _UNUSUAL_KEYS | RECORD_KEYS
+"""Any other key is simply a field."""
 _MOST_HEADS = 16_384
 _LONGEST_CACHED_HEAD = 512
 
@@ -59,12 +62,12 @@ class RecordRenderer:
         if not default_agent:
             raise ValueError("default_agent must not be empty")
         self._zone = zone_of(tz)
-        self._clock = Clock(self._zone)
-        self._exact_time = exact_time
-        self._writes_fields = fields
+        self.clock = Clock(self._zone)
+        self.exact_time = exact_time
+        self.writes_fields = fields
         self._default_agent = text_of(default_agent)
         self._in_agents_file = in_agents_file
-        self._heads: dict[tuple[str | None, ...], Head] = {}
+        self.heads: dict[tuple[str | None, ...], Head] = {}
 
     def render(
         self, method_name: str, event_dict: Mapping[str, Any], is_history: bool
@@ -80,7 +83,7 @@ class RecordRenderer:
 
         if type(message) is not str:
             message = text_of(message)
-        if self._exact_time or not _UNUSUAL_KEYS.isdisjoint(fields):
+        if self.exact_time or not _UNUSUAL_KEYS.isdisjoint(fields):
             if logger is None:
                 logger = fields.pop("logger_name", None)
             message = _take_arguments(message, fields)
@@ -88,7 +91,7 @@ class RecordRenderer:
             trace = _take_trace(fields)
             _take_history(fields, is_history)
         else:
-            time = self._clock.now()
+            time = self.clock.now()
             trace = None
 
         # Spelt out, as a call for each would cost more than the rest of the record.
@@ -101,13 +104,13 @@ class RecordRenderer:
             agent if type(agent) is str or agent is None else text_of(agent),
             logger if logger is None or type(logger) is str else text_of(logger),
         )
-        head, overrides, file_name = self._heads.get(key) or self._new_head(*key)
+        head, overrides, file_name = self.heads.get(key) or self.new_head(*key)
         if "\n" in message:
             message = message.replace("\n", CONTINUATION)
         if not message.isascii():
             message = spell_surrogates(message)
 
-        if not self._writes_fields:
+        if not self.writes_fields:
             fields = {}
         elif overrides:
             fields = {**overrides, **fields}
@@ -118,14 +121,14 @@ class RecordRenderer:
             return f"{time}{head}{message}\n{GUARD}{dump_fields(fields)}", file_name
         return f"{time}{head}{message}", file_name
 
-    def _new_head(self, *key: str | None) -> Head:
+    def new_head(self, *key: str | None) -> Head:
         head = make_head(
             *key, default_agent=self._default_agent, in_agents_file=self._in_agents_file
         )
         if sum(len(part) for part in key if part) <= _LONGEST_CACHED_HEAD:
-            if len(self._heads) >= _MOST_HEADS:
-                self._heads.clear()
-            self._heads[key] = head
+            if len(self.heads) >= _MOST_HEADS:
+                self.heads.clear()
+            self.heads[key] = head
         return head
 
     def _take_time(self, fields: dict[str, Any]) -> str:
@@ -138,10 +141,10 @@ class RecordRenderer:
                 fields[free_key("timestamp_text", fields)] = text_of(timestamp)
         if moment is None and record is not None:
             moment = moment_of(getattr(record, "created", None), self._zone)
-        if self._exact_time:
+        if self.exact_time:
             moment = moment or datetime.now(UTC).astimezone(self._zone)
             fields["timestamp"] = datetime.isoformat(moment, timespec="microseconds")
-        return self._clock.now() if moment is None else line_time(moment)
+        return self.clock.now() if moment is None else line_time(moment)
 
 
 def _take_arguments(message: str, fields: dict[str, Any]) -> str:

@@ -7,10 +7,9 @@ calls and three copies of the keywords for each record.
 
 from __future__ import annotations
 
-import asyncio
 import logging
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Awaitable, Callable
+from functools import lru_cache, partial, partialmethod
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import structlog
@@ -18,6 +17,7 @@ import structlog
 from ..format.grammar import LEVEL_NUMBERS
 from ..format.values import free_key, interpolate
 from .console import Console
+from .shortcut import Shortcut, no_shortcut
 
 if TYPE_CHECKING:
     _Base = structlog.BoundLoggerBase
@@ -41,14 +41,18 @@ def _level_method(number: int) -> Callable[..., Any]:
             and event_dict.get("turn") is not True
         ):
             return None
-        if event is not None:
-            event_dict["event"] = _interpolate(event, args, event_dict) if args else event
-        logger = self._logger
+        if args and event is not None:
+            event = _interpolate(event, args, event_dict)
+        logger, chain = self._logger, self._processors
         is_ours = type(logger) is Console
+        if is_ours and AgentLogger.shortcut(chain, name, logger.name, event, event_dict):
+            return None
+        if event is not None:
+            event_dict["event"] = event
         if is_ours and logger.name is not None and "logger" not in event_dict:
             event_dict["logger"] = logger.name
         try:
-            for processor in self._processors:
+            for processor in chain:
                 event_dict = processor(logger, name, event_dict)
         except structlog.DropEvent:
             return None
@@ -72,6 +76,7 @@ def _interpolate(event: Any, args: tuple[Any, ...], event_dict: dict[str, Any]) 
 class AgentLogger(_Base):
     # On the class, so that a new `configure` reaches the loggers that are in use already.
     least_level: ClassVar[int] = 0
+    shortcut: ClassVar[Shortcut] = no_shortcut
 
     debug = _level_method(logging.DEBUG)
     info = msg = _level_method(logging.INFO)
@@ -83,12 +88,23 @@ class AgentLogger(_Base):
         """Log at any level. structlog's own raises for one that has no name."""
         return _level_method(level)(self, event, *args, **keys)
 
-    async def alog(self, /, level: int, event: Any = None, *args: Any, **keys: Any) -> Any:
-        return await asyncio.to_thread(self.log, level, event, *args, **keys)
+    def alog(self, /, level: int, event: Any = None, *args: Any, **keys: Any) -> Awaitable[None]:
+        return self._in_thread(level, event, *args, **keys)
 
-    def _proxy_to_logger(self, method_name: str, event: str | None = None, **keys: Any) -> Any:
-        """Where the other async methods arrive."""
-        return getattr(self, method_name)(event, **keys)
+    def _in_thread(self, level: int, /, *args: Any, **keys: Any) -> Awaitable[None]:
+        """Not `async` itself, so that structlog notes the caller's frame and not this one."""
+        call = partial(_level_method(level), self, *args, **keys)
+        return _Base.ainfo(self, call)  # type: ignore[attr-defined, no-any-return]
+
+    adebug = partialmethod(_in_thread, logging.DEBUG)
+    ainfo = amsg = partialmethod(_in_thread, logging.INFO)
+    awarning = awarn = partialmethod(_in_thread, logging.WARNING)
+    aerror = partialmethod(_in_thread, logging.ERROR)
+    acritical = afatal = partialmethod(_in_thread, logging.CRITICAL)
+
+    def _proxy_to_logger(self, method_name: str, event: Any = None, **_: Any) -> Any:
+        """Where structlog hands that call back, in the thread."""
+        return event()
 
     def is_enabled_for(self, level: int) -> bool:
         return level >= self.least_level

@@ -74,7 +74,7 @@ def test_the_cache_of_heads_is_bounded(monkeypatch):
     renderer = ar.LogRenderer()
     for conversation in [*map(str, range(22)), "x" * 1000]:
         assert f"[{conversation}]" in renderer(None, "info", {"conversation": conversation})
-    assert len(renderer._renderer._heads) == 2
+    assert len(renderer._renderer.heads) == 2
 
 
 def test_a_key_that_only_prints_as_a_reserved_one_overrides_nothing():
