@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import cast
 
 from .blocks import Block
@@ -36,7 +36,7 @@ _OTHER = rf"(?=({BOUNDARY}|))(?s:.*?)\n(?={BOUNDARY}|\Z)"
 _PIECE = re.compile(rf"{_USUAL}\n|{_OTHER}", re.ASCII)
 _NOT_UTF8 = "bytes that are not valid in the file's encoding were replaced; pass encoding="
 
-Parsed = Iterator[list[Event] | RecordError]
+Parsed = Iterable[list[Event] | RecordError]
 
 
 class BlockParser:
@@ -53,29 +53,26 @@ class BlockParser:
         try:
             text = block.data.decode()
         except UnicodeDecodeError:
-            for record in block.records():
-                yield from self._parse_invalid(record)
-        else:
-            yield from self._parse_text(text, block)
+            return self._parse_invalid(block)
+        return self._parse_text(text, block)
 
-    def _parse_invalid(self, record: Block) -> Parsed:
-        try:
-            record.data.decode()
-        except UnicodeDecodeError as error:
-            line = record.line + record.data.count(b"\n", 0, error.start)
-            yield RecordError(_NOT_UTF8, self._path, line)
-        yield from self._parse_text(record.data.decode(errors="replace"), record)
+    def _parse_invalid(self, block: Block) -> Parsed:
+        for record in block.records():
+            try:
+                record.data.decode()
+            except UnicodeDecodeError as error:
+                line = record.line + record.data.count(b"\n", 0, error.start)
+                yield RecordError(_NOT_UTF8, self._path, line)
+            yield from self._parse_text(record.data.decode(errors="replace"), record)
 
     def _parse_text(self, text: str, block: Block) -> Parsed:
         if block.is_turns:
             records = text[:-1].split("\n")
-            yield from self._complete(records, [None] * len(records), block)
-            return
+            return self._complete(records, [None] * len(records), block)
         events = self._read_usual(text)
         if all(events) and not self._locate:
-            yield cast("list[Event]", events)
-        else:
-            yield from self._complete(INNER_BOUNDARY.split(text[:-1]), events, block)
+            return [cast("list[Event]", events)]
+        return self._complete(INNER_BOUNDARY.split(text[:-1]), events, block)
 
     def _complete(self, records: list[str], events: list[Event | None], block: Block) -> Parsed:
         """Read carefully each record that has no event yet."""
@@ -103,7 +100,7 @@ class BlockParser:
 
     def _read_usual(self, text: str) -> list[Event | None]:
         """An event for each usual record, and `None` for each of the others."""
-        read_time, names, owner = self.reader.times.read, self.reader.names, self.reader.owner
+        times, names, owner = self.reader.times, self.reader.names, self.reader.owner
         events: list[Event | None] = []
         event: Event | None
         last_time, timestamp = None, None
@@ -113,7 +110,7 @@ class BlockParser:
                     events[-1:] = [None]
                     continue
                 try:
-                    timestamp = read_time(time)
+                    timestamp = times.recent.get(time) or times.read(time)
                 except ValueError:
                     events.append(None)
                     continue

@@ -13,7 +13,7 @@ from time import time
 # `fromisoformat` would also take a bare date, and call it midnight.
 _ISO_START = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
 _MINUTE_CHARS = len("2026-10-21 18:00")
-_MOST_MINUTES = 4096
+_MOST_RECENT = 4096
 _SECONDS = {f":{second:02}": timedelta(seconds=second) for second in range(60)}
 
 
@@ -97,13 +97,17 @@ class TimeReader:
 
     def __init__(self, zone: tzinfo | None) -> None:
         self.zone = zone
-        self._minutes: dict[str, datetime] = {}
+        self.recent: dict[str, datetime] = {}
+        """Minutes and seconds by their text. Files that share these objects merge sooner."""
 
     def read(self, text: str) -> datetime:
         """The aware time for ISO *text*. Raises `ValueError` if it is impossible."""
-        seconds = _SECONDS.get(text[_MINUTE_CHARS:])
-        if seconds is not None and (minute := self._minutes.get(text[:_MINUTE_CHARS])):
-            return minute + seconds
+        recent, seconds = self.recent, _SECONDS.get(text[_MINUTE_CHARS:])
+        if len(recent) >= _MOST_RECENT:
+            recent.clear()
+        if seconds is not None and (minute := recent.get(text[:_MINUTE_CHARS])):
+            moment = recent[text] = minute + seconds
+            return moment
         moment = datetime.fromisoformat(text)
         if moment.tzinfo is not None:
             return moment
@@ -112,7 +116,5 @@ class TimeReader:
         except (OverflowError, OSError) as error:
             raise ValueError(str(error)) from None
         if seconds is not None:
-            if len(self._minutes) >= _MOST_MINUTES:
-                self._minutes.clear()
-            self._minutes[text[:_MINUTE_CHARS]] = moment - seconds
+            recent[text[:_MINUTE_CHARS]] = moment - seconds
         return moment

@@ -120,7 +120,6 @@ class Table:
 
     def _blocks(self, number: int) -> Iterator[Block]:
         """A file's blocks that may hold a match. Problems between them get their places."""
-        needles = self._options.filters.needles
         waiting: list[RecordError | None] = []
         for item in self.files[number].items:
             if isinstance(item, RecordError):
@@ -128,7 +127,7 @@ class Table:
                 continue
             self._problems += [(number * _FILE + item.line, problem) for problem in waiting]
             waiting.clear()
-            yield from [item] if needles is None or item.is_turns else item.records_with(needles)
+            yield from self._options.filters.candidates(item)
         self._problems += [((number + 1) * _FILE - 1, problem) for problem in [*waiting, None]]
 
     def _add_records(self, records: Records) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
+from ..format.blocks import Block
 from ..format.decoding import to_utf8
 from ..format.grammar import NO_CONVERSATION
 from ..format.levels import least_level_of, level_number
@@ -37,8 +38,13 @@ class Filters:
         self.least_level = None if level is None else least_level_of(level)
         self.since = None if since is None else _moment("since", since, zone)
         self.until = None if until is None else _moment("until", until, zone)
-        self.needles = _needles(self.wanted.get("conversation"))
-        """A record with none of these in its bytes cannot match, and need not be parsed."""
+        self._needles = _needles(self.wanted.get("conversation"))
+
+    def candidates(self, block: Block) -> Iterable[Block]:
+        """The records that must be parsed. The others' bytes show that they cannot match."""
+        if self._needles is None or block.is_turns:
+            return [block]
+        return block.records_with(self._needles)
 
     def select(self, events: list[Event]) -> list[Event]:
         for key, wanted in self.wanted.items():

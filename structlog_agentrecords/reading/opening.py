@@ -110,7 +110,7 @@ def input_chunks(
 
 def chunks(read: Read, size: int, on_bytes: Callable[[int], object] | None) -> Iterator[bytes]:
     """All that *read* gives, unpacked if it starts as an archive does."""
-    raw = _Peeked(read, on_bytes)
+    raw = _Peeked(read, size, on_bytes)
     archive = _open_archive(raw)
     if archive is None:
         yield from iter(lambda: raw.read(size), b"")
@@ -127,11 +127,11 @@ def chunks(read: Read, size: int, on_bytes: Callable[[int], object] | None) -> I
 
 
 class _Peeked:
-    def __init__(self, read: Read, on_bytes: Callable[[int], object] | None) -> None:
+    def __init__(self, read: Read, size: int, on_bytes: Callable[[int], object] | None) -> None:
         self._read = read
         self._on_bytes = on_bytes
         self.start = b""
-        while len(self.start) < _MAGIC_BYTES and (more := read(_MAGIC_BYTES - len(self.start))):
+        while len(self.start) < _MAGIC_BYTES and (more := read(size)):
             self.start += more
 
     def read(self, size: int) -> bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator
 from datetime import tzinfo
+from itertools import chain
 from typing import TypedDict
 
 from ..format.blocks import Block
@@ -20,6 +21,7 @@ from .sources import Input
 
 # Events take several times the room of their bytes, and should fit the processor's cache.
 _PIECES_IN_CHUNK = 8
+_SMALLEST_PIECE = 1024
 
 
 class ReadOptions(TypedDict, total=False):
@@ -120,15 +122,13 @@ class FileParser:
 
     def events(self, items: Iterable[Block | RecordError]) -> Iterator[list[Event]]:
         """Runs of the events that the filters select. Problems are reported on the way."""
-        needles = self._filters.needles
         for item in items:
             if isinstance(item, RecordError):
                 self.report(item)
                 continue
-            blocks = [item] if needles is None or item.is_turns else item.records_with(needles)
-            size = self.chunk_size // _PIECES_IN_CHUNK
-            for block in (piece for whole in blocks for piece in whole.pieces(size)):
-                for parsed in self.parser.parse(block):
+            size = max(self.chunk_size // _PIECES_IN_CHUNK, _SMALLEST_PIECE)
+            for block in self._filters.candidates(item):
+                for parsed in chain.from_iterable(map(self.parser.parse, block.pieces(size))):
                     if isinstance(parsed, RecordError):
                         self.report(parsed)
                     else:

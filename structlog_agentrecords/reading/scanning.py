@@ -6,6 +6,7 @@ import heapq
 import io
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import chain
 
 from ..format.blocks import Block
 from ..format.decoding import codec_name
@@ -72,10 +73,14 @@ def split(parser: FileParser, data: Iterable[bytes], found: Input) -> Iterator[B
 
     An empty chunk says that the writer has gone quiet.
     """
+
+    def answers(chunk: bytes) -> list[Block | RecordError]:
+        """All at once, so that a file which waits in a merge does not hold its bytes twice."""
+        return list(parser.splitter.feed(chunk) if chunk else parser.splitter.flush())
+
     problem = None
     try:
-        for chunk in data:
-            yield from parser.splitter.feed(chunk) if chunk else parser.splitter.flush()
+        yield from chain.from_iterable(map(answers, data))
     except DamagedArchiveError as error:
         problem = RecordError(str(error), found.path, parser.splitter.line)
     except OSError as error:

@@ -141,7 +141,7 @@ def test_exact_time_tells_the_repeated_hour_apart():
 
 
 def test_local_times_get_the_offset_of_their_own_day(local_zone, monkeypatch):
-    monkeypatch.setattr(times, "_MOST_MINUTES", 1)
+    monkeypatch.setattr(times, "_MOST_RECENT", 1)
     local_zone("Europe/Paris")
     events = ar.parse("2026-01-01 12:00:00 [] [-] a\n2026-07-01 12:00:00 [] [-] a\n")
     assert [event["timestamp"].utcoffset() / timedelta(hours=1) for event in events] == [1, 2]

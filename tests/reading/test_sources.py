@@ -7,6 +7,7 @@ import itertools
 import lzma
 import os
 import threading
+import tracemalloc
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -239,3 +240,17 @@ def test_the_merge_is_the_standard_librarys(times):
     before_all = MOMENTS[0] - timedelta(days=1)
     expected = heapq.merge(*files, key=lambda event: event["timestamp"] or before_all)
     assert list(scanning.merge_by_time(files)) == list(expected)
+
+
+def test_a_file_that_waits_in_a_merge_holds_its_chunk_once(tmp_path, monkeypatch):
+    chunk, files = 32 * 1024, 50
+    monkeypatch.setattr(scanning, "chunk_size", lambda file_count: chunk)
+    for number in range(files):
+        (tmp_path / f"{number}.log").write_text(f"{FIRST_LINE}{'x' * 500}\n" * 200)
+    next(ar.read(tmp_path))  # patterns are compiled once
+    tracemalloc.start()
+    events = ar.read(tmp_path)
+    next(events)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert chunk < held / files < 1.8 * chunk
