@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 
-from ..format.problems import RecordError
+from ..format.problems import RecordError, counted
 from .inputs import Inputs
-from .terminal import counted, describe, say
+from .terminal import describe, say
 
 
 def run(args: Namespace) -> int:

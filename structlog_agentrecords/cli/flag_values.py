@@ -7,6 +7,8 @@ from argparse import ArgumentTypeError
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from ..format.times import BEFORE_ALL
+
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _SPAN = re.compile(r"([0-9]+(?:\.[0-9]+)?)([smhdw])")
 _SIZE = re.compile(r"([0-9]{1,18})([KMG]?)", re.IGNORECASE)
@@ -20,7 +22,7 @@ def moment(text: str) -> datetime:
             spans = (timedelta(**{_UNITS[unit]: float(n)}) for n, unit in _SPAN.findall(text))
             return datetime.now(UTC) - sum(spans, timedelta())
         except OverflowError:
-            return datetime.min.replace(tzinfo=UTC)
+            return BEFORE_ALL
     try:
         return datetime.fromisoformat(text)
     except ValueError:

@@ -10,7 +10,7 @@ import threading
 from argparse import Namespace
 from contextlib import closing
 
-from ..format.times import moment_of
+from ..format.times import shown_in
 from ..notebook.record_text import record_text
 from .inputs import Inputs
 from .terminal import stdout_status
@@ -28,10 +28,7 @@ def run(args: Namespace) -> int:
             events = inputs.by_time()
         with closing(events):
             for event in events:
-                # Turns are written in UTC, and would look out of order among local times.
-                event["timestamp"] = (
-                    moment_of(event["timestamp"], inputs.zone) or event["timestamp"]
-                )
+                event["timestamp"] = shown_in(event["timestamp"], inputs.zone)
                 print(record_text(event, color=color), flush=args.follow)
     return 0
 

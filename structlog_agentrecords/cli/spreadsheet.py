@@ -9,23 +9,13 @@ from datetime import datetime
 from tempfile import TemporaryFile
 from typing import IO, Any
 
+from ..format.grammar import RECORD_COLUMNS
 from ..format.records import Event
 from ..format.values import free_key, spell_surrogates
 from ..format.visible import visible_text
 from .json_lines import json_text
 from .spool import Spool
 
-_FIRST_COLUMNS = (
-    "timestamp",
-    "level",
-    "episode_state",
-    "conversation",
-    "agent",
-    "logger",
-    "event",
-    "history",
-    "exception",
-)
 # Where ids are used as keys, a column for each would make the file grow with their square.
 _MOST_COLUMNS = 1000
 _OTHER_FIELDS = "other_fields"
@@ -57,7 +47,7 @@ class _Columns:
     """A new key's column comes last, so that earlier rows need only be padded."""
 
     def __init__(self) -> None:
-        self._places = {key: place for place, key in enumerate(_FIRST_COLUMNS)}
+        self._places = {key: place for place, key in enumerate(RECORD_COLUMNS)}
         self._has_others = False
 
     def row_of(self, event: Event) -> tuple[int, str]:

@@ -7,23 +7,22 @@ import sys
 from argparse import Namespace
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 from typing import Any
 from unicodedata import category, east_asian_width
 
 from ..format.grammar import LEVEL_NUMBERS
 from ..format.levels import level_number
 from ..format.records import Event
-from ..format.times import line_time, moment_of
+from ..format.times import line_time, microseconds, shown_in
 from ..format.values import spell_surrogates
-from ..format.visible import visible_line
+from ..format.visible import encodable, visible_line
 from .inputs import Inputs
 
 _HEADINGS = ("agent", "records", "errors", "conversations", "first", "last", "span")
 _LEFT_ALIGNED = {"agent", "first", "last"}
 # One long name must not push every other row off the screen.
 _WIDEST_COLUMN = 40
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass
@@ -45,15 +44,14 @@ class _Tally:
     def summary(self, agent: str, zone: tzinfo | None) -> dict[str, Any]:
         seconds = None
         if self.first and self.last:
-            # Two times of one zone subtract by the wall clock, which skips an hour in spring.
-            seconds = ((self.last - _EPOCH) - (self.first - _EPOCH)).total_seconds()
+            seconds = (microseconds(self.last) - microseconds(self.first)) / 1e6
         return {
             "agent": spell_surrogates(agent),
             "records": self.records,
             "errors": self.errors,
             "conversations": len(self.conversations - {None}),
-            "first": moment_of(self.first, zone) or self.first,
-            "last": moment_of(self.last, zone) or self.last,
+            "first": shown_in(self.first, zone),
+            "last": shown_in(self.last, zone),
             "span_seconds": seconds,
         }
 
@@ -72,9 +70,7 @@ def run(args: Namespace) -> int:
 
 
 def _cells(summary: dict[str, Any]) -> tuple[str, ...]:
-    # Measured as it will be printed: an ASCII locale spells the rest as escapes.
-    encoding = sys.stdout.encoding or "utf-8"
-    agent = visible_line(summary["agent"]).encode(encoding, "backslashreplace").decode(encoding)
+    agent = encodable(visible_line(summary["agent"]), sys.stdout.encoding)  # as wide as it prints
     counts = (str(summary[key]) for key in ("records", "errors", "conversations"))
     if summary["first"] is None:
         return (agent, *counts, "-", "-", "-")

@@ -38,10 +38,6 @@ def complain(error: Exception) -> None:
     say(f"agentrecords: {describe(error)}")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
 def stdout_status() -> os.stat_result | None:
     try:
         return os.fstat(sys.stdout.fileno())

@@ -42,20 +42,19 @@ LEVEL_OF_NAME = {
     "fatal": "critical",
 }
 
-# Keys that mean what the format says. All others are fields.
-RECORD_KEYS = frozenset(
-    {
-        "agent",
-        "conversation",
-        "episode_state",
-        "event",
-        "exception",
-        "history",
-        "level",
-        "logger",
-        "timestamp",
-    }
+# Keys that mean what the format says, in a table's order. All others are fields.
+RECORD_COLUMNS = (
+    "timestamp",
+    "level",
+    "episode_state",
+    "conversation",
+    "agent",
+    "logger",
+    "event",
+    "history",
+    "exception",
 )
+RECORD_KEYS = frozenset(RECORD_COLUMNS)
 
 # time, as it is written
 DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"

@@ -27,6 +27,10 @@ class RecordWarning(_Located, UserWarning):
     """A problem that reading went past, with its `path`, `line` and `reason`."""
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def excerpt(text: str) -> str:
     """The start of *text*'s first line, quoted so that no control character is left."""
     line = text[: _EXCERPT_CHARS + 1].partition("\n")[0]

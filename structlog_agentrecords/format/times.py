@@ -6,15 +6,19 @@ A zone of `None` is the local one.
 from __future__ import annotations
 
 import re
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from time import time
 
 # `fromisoformat` would also take a bare date, and call it midnight.
 _ISO_START = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MINUTE_CHARS = len("2026-10-21 18:00")
 _MOST_RECENT = 4096
 _SECONDS = {f":{second:02}": timedelta(seconds=second) for second in range(60)}
+
+MICROSECOND = timedelta(microseconds=1)
+BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
 
 
 def zone_of(tz: tzinfo | str | None) -> tzinfo | None:
@@ -66,6 +70,16 @@ def moment_of(timestamp: object, zone: tzinfo | None) -> datetime | None:
     except Exception:
         return None
     return None
+
+
+def shown_in(moment: datetime | None, zone: tzinfo | None) -> datetime | None:
+    """*moment* in *zone*, unless that is beyond the calendar. Turns are read in UTC."""
+    return moment_of(moment, zone) or moment
+
+
+def microseconds(moment: datetime) -> int:
+    """Since 1970. Unlike datetimes of one zone, these subtract rightly across a clock change."""
+    return (moment - _EPOCH) // MICROSECOND
 
 
 def line_time(moment: datetime) -> str:

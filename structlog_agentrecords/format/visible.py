@@ -20,5 +20,11 @@ def visible_line(text: str) -> str:
     return _UNSAFE_IN_LINE.sub(_escape, text)
 
 
+def encodable(text: str, encoding: str | None) -> str:
+    """*text* with what a stream's *encoding* lacks spelt as escapes."""
+    encoding = encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 def _escape(unsafe: re.Match[str]) -> str:
     return unsafe[0].encode("unicode_escape").decode()

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, tzinfo
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+from ..format.times import microseconds
 from ..reading.options import Options, ReadOptions
 from ..reading.reader import read
 from ..reading.sources import Source
@@ -15,12 +16,10 @@ from .record_views import is_turn, severity_of
 
 ENDINGS = ("finished", "failed", "cancelled")
 
-# Times are microseconds since this. Datetimes of one zone would subtract as wall-clock times.
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-
 
 class Span(NamedTuple):
+    """Times here are microseconds since 1970."""
+
     state: str
     start: int
     end: int
@@ -55,7 +54,7 @@ def read_activities(source: Source, options: ReadOptions) -> tuple[list[Activity
     for event in read(source, **(options | {"episode_state": None})):
         if event["timestamp"] is None:
             continue
-        time, state = (event["timestamp"] - _EPOCH) // _MICROSECOND, event["episode_state"]
+        time, state = microseconds(event["timestamp"]), event["episode_state"]
         here = seen[event["agent"], event["conversation"]]
         if state is not None:
             sightings = here.in_turns if is_turn(event) else here.in_records

@@ -6,11 +6,12 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from itertools import islice
+from datetime import UTC, timezone, tzinfo
 from typing import TYPE_CHECKING
 
+from ..format.grammar import RECORD_COLUMNS
 from ..format.records import Event
+from ..format.times import microseconds
 from .extras import require
 from .field_columns import FieldType, FieldValues, column_names, json_text, spread, text_series
 
@@ -23,31 +24,18 @@ OTHER_FIELDS = "other_fields"
 MOST_FIELD_COLUMNS = 256
 # Where keys are that many they are data, such as ids, and only the common ones get a column.
 _COMMON_SHARE = 0.01
-_OBSERVED_AT_ONCE = 10_000
 
 # Times are microseconds since the epoch until the frame is finished.
 _OWN_TYPES: dict[str, type[pl.DataType]] = {
+    **dict.fromkeys(RECORD_COLUMNS, pl.String),
     "timestamp": pl.Int64,
-    "level": pl.String,
-    "episode_state": pl.String,
-    "conversation": pl.String,
-    "agent": pl.String,
-    "logger": pl.String,
-    "event": pl.String,
     "history": pl.Boolean,
-    "exception": pl.String,
 }
 _LOCATED_TYPES: dict[str, type[pl.DataType]] = {
     **_OWN_TYPES,
     "source_file": pl.String,
     "source_line": pl.Int64,
 }
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-
-
-def microseconds(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MICROSECOND
 
 
 class Schema:
@@ -71,17 +59,13 @@ class Schema:
         self.height = 0
         self._types: dict[str, FieldType] = {}
 
-    def observe(self, events: Iterable[Event]) -> None:
+    def observe(self, events: list[Event]) -> None:
         """Learn the names and types of the fields of *events*."""
-        remaining = iter(events)
-        while batch := list(islice(remaining, _OBSERVED_AT_ONCE)):
-            self.learn(self._values_of(batch), len(batch))
+        self.learn(self._values_of(events), len(events))
 
     def frame(self, events: list[Event]) -> pl.DataFrame:
         """*events*, which have been observed, as a frame."""
-        values = self._values_of(events)
-        self.check(values)
-        return self.finish(self.own_columns(events), values)
+        return self.finish(self.own_columns(events), self._values_of(events))
 
     def learn(self, values: FieldValues, height: int) -> None:
         self.height += height
@@ -93,12 +77,6 @@ class Schema:
         self.height += other.height
         for key, seen in other._types.items():
             self._types.setdefault(key, FieldType()).update(seen)
-
-    def check(self, values: FieldValues) -> None:
-        """Refuse values that were not learnt, which might have no column or not fit theirs."""
-        for key, (_, seen) in values.by_key.items():
-            if key not in self._types or not FieldType.of(seen).kinds <= self._types[key].kinds:
-                raise ValueError(f"the records changed while they were being read: field {key!r}")
 
     def own_columns(self, events: list[Event]) -> pl.DataFrame:
         columns = {name: [event.get(name) for event in events] for name in self.own_types}

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..format.problems import counted
+
 
 class Cut(NamedTuple):
     """A text in three parts, of which the second is not shown."""
@@ -47,10 +49,6 @@ class Limits:
         start = _size_of_start(text, lines, chars)
         end = len(text) - _size_of_start(text[::-1], lines, chars)
         return Cut(text[:start], text[start:end], text[end:])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def more(count: int, noun: str) -> str:

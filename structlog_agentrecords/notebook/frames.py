@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from datetime import timezone, tzinfo
 from typing import TYPE_CHECKING, Unpack
 
-from ..format.problems import RecordError
 from ..format.times import zone_of
-from ..reading.options import FileParser, Options, ReadOptions
+from ..reading.options import Options, ReadOptions
 from ..reading.scanning import Scan
 from ..reading.sources import Source
 from .extras import require
@@ -48,7 +47,11 @@ def to_polars(
         table = Table(files, schema, checked)
     order = table.time_order()
     for number, problem in table.problems(order):
-        report(table.files[number].parser, problem)
+        parser = table.files[number].parser
+        if problem is None:
+            parser.reporter.finish()
+        else:
+            parser.report(problem)
     schema.learn(table.values, table.height)
     return table.frame(order)
 
@@ -82,14 +85,6 @@ def as_pandas(frame: pl.DataFrame, zone: tzinfo | None) -> pd.DataFrame:
     if isinstance(zone, timezone) or type(zone).__module__.startswith("dateutil."):
         converted["timestamp"] = converted["timestamp"].dt.tz_convert(zone)
     return converted
-
-
-def report(parser: FileParser, problem: RecordError | None) -> None:
-    """Report a file's next problem, or with `None` that it has no more."""
-    if problem is None:
-        parser.reporter.finish()
-    else:
-        parser.report(problem)
 
 
 @contextmanager

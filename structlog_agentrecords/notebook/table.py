@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 import polars as pl
@@ -15,10 +14,11 @@ from ..format.grammar import LEVEL_COLUMNS
 from ..format.levels import level_number
 from ..format.problems import RecordError
 from ..format.records import Event
+from ..format.times import BEFORE_ALL, microseconds
 from ..format.values import spell_surrogates
 from ..reading.filters import Filters
 from ..reading.options import FileParser, Options
-from .columns import Schema, microseconds
+from .columns import Schema
 from .field_columns import FieldValues, text_series
 from .usual import Records, Text, is_plain_name
 
@@ -29,7 +29,7 @@ _MOST_THREADS = 4
 _EVENTS_AT_ONCE = 10_000
 # A place is a file's number times this, plus a line's, and so sorts by file and then by line.
 _FILE = 2**40
-_BEFORE_ALL = microseconds(datetime.min.replace(tzinfo=UTC))
+_BEFORE_ALL = microseconds(BEFORE_ALL)
 
 
 class File(NamedTuple):

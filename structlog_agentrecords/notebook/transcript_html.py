@@ -9,9 +9,10 @@ from html import escape
 from importlib.resources import files
 from itertools import pairwise
 
+from ..format.problems import counted
 from ..format.records import Event
 from ..format.visible import visible_line, visible_text
-from .cutting import Cut, Limits, counted, more
+from .cutting import Cut, Limits, more
 from .record_views import RecordView, json_line, severity_of, view_of
 
 _HUES = (212, 145, 280, 28, 182, 325, 80, 248)

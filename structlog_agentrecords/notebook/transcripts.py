@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Unpack
 
 from ..format.records import Event
-from ..format.times import moment_of, zone_of
+from ..format.times import shown_in, zone_of
 from ..reading.options import ReadOptions
 from ..reading.reader import read
 from ..reading.sources import Source
@@ -34,8 +34,8 @@ def transcript(
     """
     limits = Limits(max_records, max_lines, max_chars)
     events, zone = list(read(source, **options)), zone_of(options.get("tz"))
-    for event in events:  # Turns are in UTC, whatever zone the other records are in.
-        event["timestamp"] = moment_of(event["timestamp"], zone) or event["timestamp"]
+    for event in events:
+        event["timestamp"] = shown_in(event["timestamp"], zone)
     return Transcript(events, limits)
 
 

@@ -25,7 +25,7 @@ from ..format.grammar import (
     escape_name,
 )
 from ..format.records import Event, RecordReader
-from ..format.times import make_aware
+from ..format.times import MICROSECOND, make_aware
 from ..format.values import MAX_DEPTH
 from .field_columns import spread, text_series
 
@@ -43,8 +43,7 @@ _EXACT_TIME = (
 )
 # orjson may read it as a float. Anchored, the search does not start again at each digit.
 _LONG_NUMBER = "^.*[0-9]{19}"
-_MICROSECOND = timedelta(microseconds=1)
-_MICROSECONDS_IN_HOUR = timedelta(hours=1) // _MICROSECOND
+_MICROSECONDS_IN_HOUR = timedelta(hours=1) // MICROSECOND
 
 
 class Text(NamedTuple):
@@ -215,7 +214,7 @@ def _steady_offset(hour: int, zone: tzinfo | None) -> int | None:
         last = make_aware(start.replace(minute=59, second=59), zone).utcoffset()
     except (OverflowError, OSError, ValueError):
         return None
-    return first // _MICROSECOND if first is not None and first == last else None
+    return first // MICROSECOND if first is not None and first == last else None
 
 
 def _split_names(records: pl.DataFrame, readers: list[RecordReader]) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import io
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain
 
 from ..format.blocks import Block
@@ -13,6 +13,7 @@ from ..format.decoding import codec_name
 from ..format.problems import RecordError
 from ..format.records import Event
 from ..format.splitter import BLOCK_BYTES
+from ..format.times import BEFORE_ALL
 from .opening import MOST_OPEN_FILES, DamagedArchiveError, chunks, input_chunks, stream_reader
 from .options import FileParser, Options
 from .sources import Input, Source, find_inputs, places_of
@@ -20,7 +21,6 @@ from .sources import Input, Source, find_inputs, places_of
 # A merge holds a chunk of every file, and the events of a piece of that chunk.
 _MERGED_CHUNK_BYTES = 8 * 1024 * 1024
 _SMALLEST_CHUNK = 4 * 1024
-_BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
 
 
 class Scan:
@@ -109,7 +109,7 @@ def merge_by_time(files: Sequence[Iterable[Event]]) -> Generator[Event, None, No
     heap: list[tuple[datetime, int, Event, Iterator[Event]]] = []
     for order, events in enumerate(map(iter, files)):
         if event := next(events, None):
-            heapq.heappush(heap, (event["timestamp"] or _BEFORE_ALL, order, event, events))
+            heapq.heappush(heap, (event["timestamp"] or BEFORE_ALL, order, event, events))
     while heap:
         time, order, event, events = heap[0]
         yield event

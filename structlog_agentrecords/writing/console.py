@@ -12,7 +12,7 @@ from structlog.dev import ConsoleRenderer
 from ..format.grammar import CONTINUATION, LEVEL_OF_NAME
 from ..format.times import Clock
 from ..format.values import text_of, to_json, trace_of
-from ..format.visible import visible_line, visible_text
+from ..format.visible import encodable, visible_line, visible_text
 
 
 class Console:
@@ -25,8 +25,7 @@ class Console:
         if message is None:
             return
         try:
-            encoding = sys.stdout.encoding or "utf-8"
-            sys.stdout.write(f"{message}\n".encode(encoding, "backslashreplace").decode(encoding))
+            sys.stdout.write(encodable(f"{message}\n", sys.stdout.encoding))
             sys.stdout.flush()
         except Exception:  # a closed pipe, or a signal handler that interrupted a print
             return

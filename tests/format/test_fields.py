@@ -27,10 +27,13 @@ either = pytest.mark.parametrize("codec", [fields, plain], ids=["as installed", 
 @either
 @given(st.dictionaries(names, json_values))
 @example({"n": 2**64 + 1, "m": -(2**63) - 1, "f": 1e22, "z": -0.0, "s": "\ud800 \\\udc00"})
+@example({"n": 12, "s": "é", "b": True, "none": None})
+@example({"n": 2**64})
 def test_json_values_come_back_equal_and_of_their_type(codec, value):
     text = codec.dump_fields(value)
     assert "\n" not in text
     assert repr(json.loads(text.encode())) == repr(codec.load_fields(text)) == repr(value)
+    assert codec.fields_line(value) == f"{text}\n".encode()
 
 
 def attempt(load, text):

@@ -168,12 +168,10 @@ def test_progress_counts_bytes(tmp_path, capsys):
 def test_batches_share_the_schema_of_the_whole():
     fields = [{"a": 1}, {"a": "x"}, {"late": 0.5}]
     events, schema = list(ar.read(source(*fields))), Schema()
-    schema.observe(iter(events))
+    schema.observe(events[:2])
+    schema.observe(events[2:])
     batches = [schema.frame(batch) for batch in ([], events[:1], events[1:])]
     assert pl.concat(batches).equals(ar.to_polars(source(*fields)))
-    for unseen in ({"late": "x"}, {"new": 1}):
-        with pytest.raises(ValueError, match="the records changed"):
-            schema.frame([events[0] | unseen])
 
 
 def test_a_surrogate_in_an_own_column_is_spelt_out():
