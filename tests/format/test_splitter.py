@@ -166,3 +166,10 @@ def test_a_blocks_pieces_are_its_records_at_their_lines(data, size, is_turns):
     block = Block(data + b"\n", 7, is_turns)
     in_pieces = [record for piece in block.pieces(size) for record in piece.records()]
     assert in_pieces == list(block.records())
+
+
+def test_the_rest_of_a_skipped_record_is_skipped_as_it_comes():
+    data = LINE + b"\n" + b"  more\n" * 30 + LINE + b"y\n"
+    (line, reason), event = outcome(bytewise(data), max_record_bytes=100, locate=True)
+    assert (line, event["event"], event["source_line"]) == (1, "xy", 32)
+    assert "max_record_bytes (100)" in reason

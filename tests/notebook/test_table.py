@@ -132,3 +132,8 @@ def test_warnings_and_errors_are_reads(tmp_path):
     assert len(said[0]) == 22
     with pytest.raises(ar.RecordError, match=r"b\.log:2: impossible time"):
         ar.to_polars(tmp_path, on_problem="raise")
+
+
+def test_bytes_that_are_not_utf8_are_replaced(tmp_path):
+    (tmp_path / "Alice.log").write_bytes(b"2026-10-21 18:00:00 INFO  [] [-] Alice caf\xe9\n")
+    assert assert_same_as_read(tmp_path)["event"].to_list() == ["caf\ufffd"]

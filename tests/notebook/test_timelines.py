@@ -156,3 +156,10 @@ def test_pyplot_and_its_settings_are_left_alone(tmp_path):
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert "Alice" in (tmp_path / "timeline.svg").read_text()
+
+
+def test_a_row_is_used_again_once_it_is_free():
+    spans = [Span("running", 0, 2), Span("running", 1, 5), Span("running", 3, 4)]
+    (lane,) = lay_out([Activity("Alice", str(span.start), [span], []) for span in spans])
+    first, second, third = (placed.top for placed in lane.placed)
+    assert first == third < second
