@@ -20,6 +20,7 @@ seconds = time.perf_counter() - start
 [peak] = [line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")]
 print(count, seconds, int(peak) / 1024)
 """
+ROUNDS = 3
 # records, agents, characters in a message
 SIZES = [
     (500_000, 1, 50),
@@ -52,19 +53,20 @@ def measure(folder, count, agents, length):
     megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
     reading, peak = read_apart(folder, count)
     shutil.rmtree(folder)
-    print(
-        f"  {count:9,} {agents:6,} {length:8,} {megabytes:6,.0f} MB "
-        f"{writing / count * 1e6:6.1f} µs {reading / count * 1e6:6.1f} µs {peak:5.0f} MB",
-        flush=True,
-    )
+    return megabytes, writing / count * 1e6, reading / count * 1e6, peak
 
 
 def main(folder):
     limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     print(f"\nTen times the size, with a limit of {limit:,} descriptors")
     print("    records agents  message      size     write      read     peak")
-    for size in SIZES:
-        measure(folder / "scale", *size)
+    rounds = [[measure(folder / "scale", *size) for size in SIZES] for _ in range(ROUNDS)]
+    for (count, agents, length), *passes in zip(SIZES, *rounds, strict=True):
+        megabytes, writing, reading, peaks = zip(*passes, strict=True)
+        print(
+            f"  {count:9,} {agents:6,} {length:8,} {megabytes[0]:6,.0f} MB "
+            f"{min(writing):6.1f} µs {min(reading):6.1f} µs {max(peaks):5.0f} MB"
+        )
     line = b"2026-10-21 18:00:00 INFO  [] [-] Alice "
     with open(folder / "long.log", "wb") as file:
         file.writelines([line, *[b"x" * 1_000_000] * 600, b"\n", line, b"\n"])

@@ -15,8 +15,9 @@ import structlog_agentrecords as ar
 
 from .timing import best_in_turns, check, report, timed, without_orjson
 
-COUNT = 5000
-ROUNDS = 60
+# Many short rounds, so that even the slowest peer gets some that nothing disturbs.
+COUNT = 1000
+ROUNDS = 300
 SCOPE = {"agent": "Alice", "conversation": "conv-1", "episode_state": "running"}
 JSON = json.JSONEncoder(separators=(",", ":"))
 LINE = (
@@ -37,6 +38,13 @@ def ours(path, get_logger=structlog.get_logger):
 
 def ours_without_proxy(path):
     return ours(path, lambda: structlog.get_logger().bind())
+
+
+@contextmanager
+def ours_by_the_chain(path):
+    with ours(path) as log_one:
+        structlog.contextvars.bind_contextvars(tool="search")  # the call's own value wins
+        yield log_one
 
 
 @contextmanager
@@ -129,11 +137,13 @@ def contender(set_up, folder):
                 for _ in range(COUNT):
                     log_one()
 
+            log_one()  # some open their file only now
             seconds, _ = timed(log_all)
         data = (folder / "Alice.log").read_bytes()
-        check(set_up.__name__, data.count(b'"tool":"search","ms":12'), COUNT)
+        count = COUNT + 1
+        check(set_up.__name__, data.count(b'"tool":"search","ms":12'), count)
         if set_up is not structlog_json:
-            check(set_up.__name__, (data.count(LINE[19:]), len(data)), (COUNT, COUNT * len(LINE)))
+            check(set_up.__name__, (data.count(LINE[19:]), len(data)), (count, count * len(LINE)))
         shutil.rmtree(folder)
         return seconds
 
@@ -147,6 +157,7 @@ def main(folder):
         "logging.FileHandler, orjson": (file_handler_with_orjson, 3),
         "loguru, orjson": (loguru_sink, 4),
         "ours, after get_logger().bind()": (ours_without_proxy, None),
+        "ours, with another contextvar": (ours_by_the_chain, None),
         "limit: a constant line": (constant_line, None),
     }
     folder /= "written"
