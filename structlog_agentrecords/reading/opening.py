@@ -130,13 +130,13 @@ class _Peeked:
     def __init__(self, read: Read, size: int, on_bytes: Callable[[int], object] | None) -> None:
         self._read = read
         self._on_bytes = on_bytes
-        self.start = b""
+        self.start = bytearray()  # drops its front without a copy; gzip reads byte by byte
         while len(self.start) < _MAGIC_BYTES and (more := read(size)):
             self.start += more
 
     def read(self, size: int) -> bytes:
-        data, self.start = self.start[:size], self.start[size:]
-        data = data or self._read(size)
+        data = bytes(self.start[:size]) or self._read(size)
+        del self.start[:size]
         if self._on_bytes is not None:
             self._on_bytes(len(data))
         return data
