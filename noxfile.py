@@ -64,7 +64,7 @@ def messages(session):
     """The turn log against the message classes of the real model libraries."""
     install(session, "", "tests", "message-libraries")
     leave_checkout(session)
-    session.run("pytest", "tests/writing/test_message_libraries.py")
+    session.run("pytest", "tests/format/test_message_libraries.py")
 
 
 @nox.session

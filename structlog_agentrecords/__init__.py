@@ -6,39 +6,49 @@ TYPE_CHECKING = False
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from .analysis.dask import to_dask as to_dask
+    from .analysis.frames import to_pandas as to_pandas
+    from .analysis.frames import to_polars as to_polars
+    from .analysis.states import state_durations as state_durations
+    from .analysis.timeline import timeline as timeline
+    from .analysis.transcript import transcript as transcript
     from .config import configure as configure
     from .context.carrying import ContextExecutor as ContextExecutor
     from .context.carrying import carry as carry
     from .context.episodes import episode as episode
     from .context.merge import merge_agent_context as merge_agent_context
     from .context.scopes import scope as scope
+    from .format.errors import RecordError as RecordError
+    from .format.errors import RecordWarning as RecordWarning
+    from .format.filenames import HISTORY_EXTENSION as HISTORY_EXTENSION
+    from .format.filenames import LOG_EXTENSION as LOG_EXTENSION
     from .format.grammar import NO_CONVERSATION as NO_CONVERSATION
     from .format.logback import CONVERSATION_MDC_KEY as CONVERSATION_MDC_KEY
     from .format.logback import EPISODE_STATE_MDC_KEY as EPISODE_STATE_MDC_KEY
     from .format.logback import HISTORY_PATTERN_TEMPLATE as HISTORY_PATTERN_TEMPLATE
     from .format.logback import LOG_PATTERN as LOG_PATTERN
     from .format.logback import history_pattern as history_pattern
-    from .format.names import HISTORY_EXTENSION as HISTORY_EXTENSION
-    from .format.names import LOG_EXTENSION as LOG_EXTENSION
-    from .format.problems import RecordError as RecordError
-    from .format.problems import RecordWarning as RecordWarning
     from .format.render import HistoryRenderer as HistoryRenderer
     from .format.render import LogRenderer as LogRenderer
-    from .notebook.cluster import to_dask as to_dask
-    from .notebook.durations import state_durations as state_durations
-    from .notebook.frames import to_pandas as to_pandas
-    from .notebook.frames import to_polars as to_polars
-    from .notebook.timelines import timeline as timeline
-    from .notebook.transcripts import transcript as transcript
-    from .reading.following import follow as follow
+    from .reading.follow import follow as follow
     from .reading.reader import parse as parse
     from .reading.reader import read as read
-    from .writing.agent_files import AgentFiles as AgentFiles
-    from .writing.handler import AgentFilesHandler as AgentFilesHandler
+    from .writing.files import AgentFiles as AgentFiles
     from .writing.redactor import Redactor as Redactor
+    from .writing.stdlib import AgentFilesHandler as AgentFilesHandler
     from .writing.turn_log import TurnLog as TurnLog
 
 _EXPORTS = {
+    "adapters.langchain": ["instrument_langchain"],
+    "adapters.openai_agents": ["instrument_openai_agents"],
+    "adapters.opentelemetry": ["instrument_opentelemetry"],
+    "adapters.pydantic_ai": ["instrument_pydantic_ai"],
+    "analysis.conversations": ["conversations"],
+    "analysis.digest": ["digest"],
+    "context.messages": ["log_messages"],
+    "reading.messages": ["read_messages"],
+    "retention": ["erase"],
+    "writing.recorder": ["Recorder"],
     "config": ["configure"],
     "context.carrying": ["ContextExecutor", "carry"],
     "context.episodes": ["episode"],
@@ -52,18 +62,18 @@ _EXPORTS = {
         "LOG_PATTERN",
         "history_pattern",
     ],
-    "format.names": ["HISTORY_EXTENSION", "LOG_EXTENSION"],
-    "format.problems": ["RecordError", "RecordWarning"],
+    "format.filenames": ["HISTORY_EXTENSION", "LOG_EXTENSION"],
+    "format.errors": ["RecordError", "RecordWarning"],
     "format.render": ["HistoryRenderer", "LogRenderer"],
-    "notebook.cluster": ["to_dask"],
-    "notebook.durations": ["state_durations"],
-    "notebook.frames": ["to_pandas", "to_polars"],
-    "notebook.timelines": ["timeline"],
-    "notebook.transcripts": ["transcript"],
-    "reading.following": ["follow"],
+    "analysis.dask": ["to_dask"],
+    "analysis.states": ["state_durations"],
+    "analysis.frames": ["to_pandas", "to_polars"],
+    "analysis.timeline": ["timeline"],
+    "analysis.transcript": ["transcript"],
+    "reading.follow": ["follow"],
     "reading.reader": ["parse", "read"],
-    "writing.agent_files": ["AgentFiles"],
-    "writing.handler": ["AgentFilesHandler"],
+    "writing.files": ["AgentFiles"],
+    "writing.stdlib": ["AgentFilesHandler"],
     "writing.redactor": ["Redactor"],
     "writing.turn_log": ["TurnLog"],
 }

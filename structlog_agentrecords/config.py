@@ -13,13 +13,13 @@ import structlog
 from structlog.typing import EventDict, Processor
 
 from .context.merge import merge_agent_context
-from .format.levels import least_level_of, level_number
-from .writing.agent_files import AgentFiles
+from .format.levels import level_number, min_level_of
 from .writing.bound_logger import AgentLogger
 from .writing.console import Console, ConsoleLine
-from .writing.handler import AgentFilesHandler
+from .writing.files import AgentFiles
 from .writing.redactor import Redactor
 from .writing.shortcut import no_shortcut, shortcut_round
+from .writing.stdlib import AgentFilesHandler
 from .writing.turn_log import TurnLog, redactor_for
 
 # Loggers keep the list that they were first used with, so each call refills this one.
@@ -60,7 +60,7 @@ def configure(
         options: As for `AgentFiles`.
     """
     # All that can be refused comes first, so that a wrong call leaves the last one in force.
-    least_level = least_level_of(level)
+    min_level = min_level_of(level)
     files = AgentFiles(directory, **options)
     turns = TurnLog(directory, max_chars=max_chars)
     turns._appender = files._appender  # the same options, `.failures` and `.close()`
@@ -70,7 +70,7 @@ def configure(
     while _undo:
         _undo.pop()()
     _undo.append(files.close)
-    AgentLogger.least_level = least_level
+    AgentLogger.min_level = min_level
     _CHAIN[:] = [merge_agent_context, outputs.write]
     only_writes_files = not console and redactor is None
     AgentLogger.shortcut = shortcut_round(_CHAIN, files) if only_writes_files else no_shortcut
@@ -82,7 +82,7 @@ def configure(
         cache_logger_on_first_use=True,
     )
     if stdlib:
-        _route_logging(_Handler(outputs, least_level))
+        _route_logging(_Handler(outputs, min_level))
     return files
 
 
@@ -106,7 +106,7 @@ class _Outputs:
             event_dict = self._redactor(logger, method_name, event_dict)
         if "turn" in event_dict:
             event_dict = self._turns(logger, method_name, event_dict)
-            is_below = level_number(method_name) < AgentLogger.least_level
+            is_below = level_number(method_name) < AgentLogger.min_level
             if is_below and event_dict.get("history") is not True:
                 return event_dict
         self._write_record(logger, method_name, event_dict)

@@ -5,9 +5,6 @@ import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
-from structlog_agentrecords.writing.bound_logger import AgentLogger
-from structlog_agentrecords.writing.shortcut import no_shortcut
-
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -26,7 +23,6 @@ def _fresh_logging():
     handlers, level = root.handlers[:], root.level
     yield
     structlog.reset_defaults()
-    AgentLogger.least_level, AgentLogger.shortcut = 0, no_shortcut
     structlog.contextvars.clear_contextvars()
     root.handlers[:] = handlers
     root.setLevel(level)

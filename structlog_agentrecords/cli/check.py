@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 
-from ..format.problems import RecordError, counted
+from ..format.errors import RecordError, counted
 from .inputs import Inputs
 from .terminal import describe, say
 

@@ -11,11 +11,11 @@ from collections.abc import Callable, Generator
 from contextlib import suppress
 from typing import IO, Any, Self, cast
 
-from ..format.problems import RecordError, counted
+from ..format.errors import RecordError, counted
 from ..format.records import Event
-from ..reading.following import follow
+from ..reading.follow import follow
 from ..reading.options import Options, ReadOptions
-from ..reading.reporting import MOST_WARNINGS
+from ..reading.reporting import MAX_WARNINGS
 from ..reading.scanning import Scan
 from ..reading.sources import Input
 from .progress import Progress
@@ -53,7 +53,7 @@ class Inputs:
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         self.progress.close()
         for path, count in self._problem_counts.items():
-            if (rest := count - MOST_WARNINGS) > 0:
+            if (rest := count - MAX_WARNINGS) > 0:
                 say(f"{path}: {counted(rest, 'more problem')}; `agentrecords check` lists them all")
 
     def by_time(self) -> Generator[Event, None, None]:
@@ -77,7 +77,7 @@ class Inputs:
 
     def _warn(self, problem: RecordError) -> None:
         self._problem_counts[problem.path] += 1
-        if self._problem_counts[problem.path] <= MOST_WARNINGS:
+        if self._problem_counts[problem.path] <= MAX_WARNINGS:
             self.progress.clear()
             say(describe(problem))
 

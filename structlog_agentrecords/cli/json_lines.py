@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import IO, Any
 
-from ..format.fields import dump_fields
+from ..format.json_dump import dump_fields
 from ..format.records import Event
 from ..format.visible import visible_line
 

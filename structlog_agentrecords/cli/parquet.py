@@ -8,8 +8,8 @@ from datetime import tzinfo
 from tempfile import TemporaryFile
 from typing import IO
 
+from ..extras import require
 from ..format.records import Event
-from ..notebook.extras import require
 from .progress import Progress
 from .spool import Spool
 
@@ -23,7 +23,7 @@ def write_parquet(
     locate: bool,
 ) -> None:
     parquet = require("pyarrow.parquet")
-    from ..notebook.columns import Schema  # needs polars
+    from ..analysis.columns import Schema  # needs polars
 
     schema = Schema(zone, locate=locate)
     with TemporaryFile(dir=spool_folder) as spool_file:

@@ -10,8 +10,8 @@ import threading
 from argparse import Namespace
 from contextlib import closing
 
+from ..analysis.text import record_text
 from ..format.times import shown_in
-from ..notebook.record_text import record_text
 from .inputs import Inputs
 from .terminal import stdout_status
 

@@ -11,13 +11,13 @@ from typing import IO, Any
 
 from ..format.grammar import RECORD_COLUMNS
 from ..format.records import Event
-from ..format.values import free_key, spell_surrogates
+from ..format.values import escape_surrogates, unique_key
 from ..format.visible import visible_text
 from .json_lines import json_text
 from .spool import Spool
 
 # Where ids are used as keys, a column for each would make the file grow with their square.
-_MOST_COLUMNS = 1000
+_MAX_COLUMNS = 1000
 _OTHER_FIELDS = "other_fields"
 # Some spreadsheets trim a cell first, and some take the full-width signs.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00\ufeff]*+[=+\-@＝＋－＠]")
@@ -56,7 +56,7 @@ class _Columns:
         for key, value in event.items():
             if key in self._places:
                 cells[self._places[key]] = _cell(value)
-            elif len(cells) < _MOST_COLUMNS:
+            elif len(cells) < _MAX_COLUMNS:
                 self._places[key] = len(cells)
                 cells.append(_cell(value))
             else:
@@ -71,8 +71,8 @@ class _Columns:
         headings: list[str] = []
         for key in self._places:
             heading = _inert(key)
-            headings.append(key if heading == key else free_key(heading, self._places, headings))
-        return [*headings, free_key(_OTHER_FIELDS, headings)] if self._has_others else headings
+            headings.append(key if heading == key else unique_key(heading, self._places, headings))
+        return [*headings, unique_key(_OTHER_FIELDS, headings)] if self._has_others else headings
 
 
 def _cell(value: Any) -> str:
@@ -91,7 +91,7 @@ def _cell(value: Any) -> str:
 
 def _inert(text: str) -> str:
     """*text* as UTF-8 can hold it, and as no spreadsheet would run it."""
-    text = spell_surrogates(text)
+    text = escape_surrogates(text)
     return f"'{text}" if _FORMULA.match(text) else text
 
 

@@ -15,7 +15,7 @@ from ..format.grammar import LEVEL_NUMBERS
 from ..format.levels import level_number
 from ..format.records import Event
 from ..format.times import line_time, microseconds, shown_in
-from ..format.values import spell_surrogates
+from ..format.values import escape_surrogates
 from ..format.visible import encodable, visible_line
 from .inputs import Inputs
 
@@ -46,7 +46,7 @@ class _Tally:
         if self.first and self.last:
             seconds = (microseconds(self.last) - microseconds(self.first)) / 1e6
         return {
-            "agent": spell_surrogates(agent),
+            "agent": escape_surrogates(agent),
             "records": self.records,
             "errors": self.errors,
             "conversations": len(self.conversations - {None}),

@@ -7,7 +7,7 @@ import re
 import sys
 from contextlib import suppress
 
-from ..format.problems import RecordError
+from ..format.errors import RecordError
 from ..format.visible import visible_line
 
 # The reader names its options at a reason's end. The same words earlier on are a file's own.

@@ -11,9 +11,9 @@ from typing import Self
 
 import structlog
 
-from ..format.values import text_of, trace_of
+from ..format.values import format_trace, to_text
+from .active import ActiveScope
 from .state import UNBOUND, VARIABLES, SharedState
-from .visits import Visit
 
 
 class episode:
@@ -32,14 +32,14 @@ class episode:
         state: str = "running",
         announce: bool = True,
     ) -> None:
-        self._name = text_of(name)
+        self._name = to_text(name)
         self._announces = announce
         self._state = state
         self._shared = SharedState(_text_or_none(state))
         bindings: dict[str, object] = {"episode_state": self._shared}
         if agent is not UNBOUND:
             bindings["agent"] = UNBOUND if agent is None else agent
-        self._visit = Visit(bindings)
+        self._visit = ActiveScope(bindings)
         self._home: Context | None = None
         self._has_ended = False
         # Held while announcing too, so that the records are in the order of the changes.
@@ -87,7 +87,7 @@ class episode:
 
 
 def _text_or_none(state: object) -> str | None:
-    return None if state is None else text_of(state)
+    return None if state is None else to_text(state)
 
 
 def _outcome(error: BaseException | None) -> str:
@@ -110,4 +110,6 @@ def _write_history(text: str, state: str | None) -> None:
         structlog.get_logger().info(text, history=True)
     except Exception as error:
         with suppress(Exception):
-            sys.stderr.write(f"structlog-agentrecords: could not log {text!r}\n{trace_of(error)}\n")
+            sys.stderr.write(
+                f"structlog-agentrecords: could not log {text!r}\n{format_trace(error)}\n"
+            )

@@ -10,7 +10,7 @@ from contextvars import Context
 from functools import wraps
 from typing import Any
 
-from .visits import Visit
+from .active import ActiveScope
 
 
 class Isolated:
@@ -18,7 +18,7 @@ class Isolated:
 
     def __init__(self, context: Context, bindings: Mapping[str, object]) -> None:
         self._context = context
-        self._visit = Visit(bindings)
+        self._visit = ActiveScope(bindings)
 
     def __enter__(self) -> Context:
         self._context.run(self._visit.__enter__)

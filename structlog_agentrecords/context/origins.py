@@ -8,7 +8,7 @@ from opcode import opmap
 from types import CodeType
 from typing import Any, NamedTuple
 
-from ..format.values import text_of
+from ..format.values import to_text
 
 _RAISE = opmap["RAISE_VARARGS"]
 # Their `raise` statements only hand a task's or a thread's exception on.
@@ -23,7 +23,7 @@ class _Step(NamedTuple):
     module: object
 
     def is_raise(self) -> bool:
-        relays = text_of(self.module).startswith(_RELAYING_MODULES)
+        relays = to_text(self.module).startswith(_RELAYING_MODULES)
         return not relays and self.code.co_code[self.offset] == _RAISE
 
 
@@ -47,7 +47,7 @@ class _Attributes(dict[str, Any]):
         return dict, (), None, None, iter(self.items())
 
 
-def remember(
+def attach_scope(
     error: BaseException, values: dict[str, object], serial: int, enclosing: frozenset[int]
 ) -> None:
     """Note that *error* leaves the scope numbered *serial*, inside the *enclosing* ones."""
@@ -67,7 +67,7 @@ def recall(error: BaseException) -> dict[str, object]:
         return {
             key: value
             for key, value in first.items()
-            if all(key in other and text_of(other[key]) == text_of(value) for other in others)
+            if all(key in other and to_text(other[key]) == to_text(value) for other in others)
         }
     except Exception:
         return {}

@@ -10,9 +10,9 @@ from functools import wraps
 from types import FrameType
 from typing import Any, ParamSpec, TypeVar
 
+from .active import ActiveScope
 from .isolation import Isolated, is_generator_function, isolate_generators
 from .state import UNBOUND
-from .visits import Visit
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -45,11 +45,11 @@ class scope:
         }
 
     def __enter__(self) -> None:
-        Visit(self._bindings, self._owner(sys._getframe(1))).__enter__()
+        ActiveScope(self._bindings, self._owner(sys._getframe(1))).__enter__()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         # In a Context that never entered there is nothing to restore, but an error to mark.
-        visit = Visit.innermost(self._owner(sys._getframe(1))) or Visit(self._bindings)
+        visit = ActiveScope.innermost(self._owner(sys._getframe(1))) or ActiveScope(self._bindings)
         visit.__exit__(kind, error, traceback)
 
     def _owner(self, caller: FrameType) -> object:
@@ -69,15 +69,15 @@ class scope:
             return isolate_generators(function, lambda: Isolated(copy_context(), bindings))
 
         async def finish(awaitable: Awaitable[Any]) -> Any:
-            with Visit(bindings):
+            with ActiveScope(bindings):
                 return await awaitable
 
         async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            with Visit(bindings):
+            with ActiveScope(bindings):
                 return await function(*args, **kwargs)  # type: ignore[misc]
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            with Visit(bindings):
+            with ActiveScope(bindings):
                 result = function(*args, **kwargs)
             # Another decorator may be hiding a coroutine function, whose work is yet to come.
             return finish(result) if inspect.iscoroutine(result) else result

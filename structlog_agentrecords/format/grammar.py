@@ -13,7 +13,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .names import percent_encode
+from .filenames import percent_encode
 
 NO_CONVERSATION = "-"
 NO_STATE = ("", "-")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from .filenames import HISTORY_EXTENSION, LOG_EXTENSION, agent_of_stem, file_stem
 from .grammar import (
     LEVEL_COLUMNS,
     LEVEL_OF_NAME,
@@ -12,8 +13,7 @@ from .grammar import (
     escape_bracketed,
     escape_name,
 )
-from .names import HISTORY_EXTENSION, LOG_EXTENSION, agent_of_stem, file_stem
-from .values import spell_surrogates
+from .values import escape_surrogates
 
 
 class Head(NamedTuple):
@@ -38,10 +38,10 @@ def make_head(
     text = " " if level is None else f" {_level_column(level, overrides)} "
 
     if state is not None:
-        state = spell_surrogates(state)
+        state = escape_surrogates(state)
         if state in NO_STATE or escape_bracketed(state) != state:
             overrides["episode_state"] = state
-    conversation = NO_CONVERSATION if conversation is None else spell_surrogates(conversation)
+    conversation = NO_CONVERSATION if conversation is None else escape_surrogates(conversation)
     if escape_bracketed(conversation) != conversation:
         overrides["conversation"] = conversation
     text += f"[{escape_bracketed(state or '')}] [{escape_bracketed(conversation)}] "
@@ -54,7 +54,7 @@ def make_head(
     stem = file_stem(agent)
     name = agent if logger is None or logger == agent else _last_segment(logger)
     file_says_agent = in_agents_file and agent_of_stem(stem) == agent
-    name, agent = spell_surrogates(name), spell_surrogates(agent)
+    name, agent = escape_surrogates(name), escape_surrogates(agent)
     overrides.update(_name_overrides(name, agent, file_says_agent))
 
     extension = HISTORY_EXTENSION if level is None else LOG_EXTENSION
@@ -62,7 +62,7 @@ def make_head(
 
 
 def _level_column(level: str, overrides: dict[str, str]) -> str:
-    level = LEVEL_OF_NAME.get(level.lower()) or spell_surrogates(level)
+    level = LEVEL_OF_NAME.get(level.lower()) or escape_surrogates(level)
     if level in LEVEL_COLUMNS:
         return LEVEL_COLUMNS[level]
     overrides["level"] = level

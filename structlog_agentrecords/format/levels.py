@@ -14,7 +14,7 @@ def level_number(level: str | None) -> int:
     return int(digits) if digits.isdecimal() and len(digits) < 10 else LEVEL_NUMBERS["info"]
 
 
-def least_level_of(level: str | int) -> int:
+def min_level_of(level: str | int) -> int:
     """The rank for a `level=` option."""
     if isinstance(level, int):
         return level

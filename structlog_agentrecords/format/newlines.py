@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from .blocks import Block
-from .problems import RecordError
+from .errors import RecordError
 
 _SAMPLE_BYTES = 64 * 1024
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import cast
 
 from .blocks import Block
-from .fields import load_fields
+from .errors import RecordError
 from .grammar import (
     BOUNDARY,
     CLOCK,
@@ -21,15 +21,15 @@ from .grammar import (
     NO_STATE,
     RECORD_KEYS,
 )
-from .problems import RecordError
+from .json_load import load_fields
 from .records import Event, Problems, RecordReader, split_name
 from .turns import parse_turn
 
 # The pattern engine keeps a note for each repetition, so their number is bounded.
-_MOST_USUAL_LINES = 5000
+_MAX_USUAL_LINES = 5000
 _USUAL = (
     rf"({DATE} {CLOCK}) (?:({LEVEL_COLUMN}) |)\[([^\]\n]*+)\] \[([^\]\n]*+)\] ([^ \n]*+) "
-    rf"(.*+(?:{CONTINUATION}.*+){{0,{_MOST_USUAL_LINES}}})(?:\n{GUARD}(\{{.*+)|)"
+    rf"(.*+(?:{CONTINUATION}.*+){{0,{_MAX_USUAL_LINES}}})(?:\n{GUARD}(\{{.*+)|)"
 )
 # Any other lines, up to the next record. The group is empty if they go on with the last one.
 _OTHER = rf"(?=({BOUNDARY}|))(?s:.*?)\n(?={BOUNDARY}|\Z)"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from .errors import RecordError, excerpt
 from .grammar import EXPECTED_SHAPE, FIRST_LINE, could_be_torn_year, is_torn_first_line
-from .problems import RecordError, excerpt
 from .turns import EXPECTED_TURN, TURN_LINE, is_torn_turn
 
 _KEPT_BYTES = 4096

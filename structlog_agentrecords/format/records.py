@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .fields import load_fields
+from .errors import excerpt
 from .grammar import (
     EMPTY_LINES,
     FIELDS_START,
@@ -20,7 +20,7 @@ from .grammar import (
     find_trace,
     is_torn_first_line,
 )
-from .problems import excerpt
+from .json_load import load_fields
 from .times import TimeReader
 
 Event = dict[str, Any]

@@ -6,7 +6,6 @@ from collections.abc import Mapping, MutableMapping
 from datetime import UTC, datetime, tzinfo
 from typing import Any, ClassVar
 
-from .fields import dump_fields
 from .grammar import (
     CONTINUATION,
     EMPTY_LINES,
@@ -18,8 +17,9 @@ from .grammar import (
     is_torn_first_line,
 )
 from .heads import Head, make_head
+from .json_dump import dump_fields
 from .times import Clock, line_time, moment_of, zone_of
-from .values import free_key, interpolate, spell_surrogates, text_of, to_json, trace_of
+from .values import escape_surrogates, format_trace, interpolate, to_json, to_text, unique_key
 
 # An event with none of these keys has nothing left to settle but its head and message.
 _UNUSUAL_KEYS = frozenset(
@@ -36,7 +36,7 @@ _UNUSUAL_KEYS = frozenset(
 )
 INTERPRETED_KEYS = _UNUSUAL_KEYS | RECORD_KEYS
 """Any other key is simply a field."""
-_MOST_HEADS = 16_384
+_MAX_HEADS = 16_384
 _LONGEST_CACHED_HEAD = 512
 
 
@@ -65,7 +65,7 @@ class RecordRenderer:
         self.clock = Clock(self._zone)
         self.exact_time = exact_time
         self.writes_fields = fields
-        self._default_agent = text_of(default_agent)
+        self._default_agent = to_text(default_agent)
         self._in_agents_file = in_agents_file
         self.heads: dict[tuple[str | None, ...], Head] = {}
 
@@ -82,7 +82,7 @@ class RecordRenderer:
         logger = fields.pop("logger", None)
 
         if type(message) is not str:
-            message = text_of(message)
+            message = to_text(message)
         if self.exact_time or not _UNUSUAL_KEYS.isdisjoint(fields):
             if logger is None:
                 logger = fields.pop("logger_name", None)
@@ -96,19 +96,19 @@ class RecordRenderer:
 
         # Spelt out, as a call for each would cost more than the rest of the record.
         key = (
-            None if is_history else method_name if level is None else text_of(level),
-            state if type(state) is str or state is None else text_of(state),
+            None if is_history else method_name if level is None else to_text(level),
+            state if type(state) is str or state is None else to_text(state),
             conversation
             if type(conversation) is str or conversation is None
-            else text_of(conversation),
-            agent if type(agent) is str or agent is None else text_of(agent),
-            logger if logger is None or type(logger) is str else text_of(logger),
+            else to_text(conversation),
+            agent if type(agent) is str or agent is None else to_text(agent),
+            logger if logger is None or type(logger) is str else to_text(logger),
         )
         head, overrides, file_name = self.heads.get(key) or self.new_head(*key)
         if "\n" in message:
             message = message.replace("\n", CONTINUATION)
         if not message.isascii():
-            message = spell_surrogates(message)
+            message = escape_surrogates(message)
 
         if not self.writes_fields:
             fields = {}
@@ -126,7 +126,7 @@ class RecordRenderer:
             *key, default_agent=self._default_agent, in_agents_file=self._in_agents_file
         )
         if sum(len(part) for part in key if part) <= _LONGEST_CACHED_HEAD:
-            if len(self.heads) >= _MOST_HEADS:
+            if len(self.heads) >= _MAX_HEADS:
                 self.heads.clear()
             self.heads[key] = head
         return head
@@ -138,7 +138,7 @@ class RecordRenderer:
         if timestamp is not None:
             moment = moment_of(timestamp, self._zone)
             if moment is None:
-                fields[free_key("timestamp_text", fields)] = text_of(timestamp)
+                fields[unique_key("timestamp_text", fields)] = to_text(timestamp)
         if moment is None and record is not None:
             moment = moment_of(getattr(record, "created", None), self._zone)
         if self.exact_time:
@@ -167,24 +167,24 @@ def _take_history(fields: dict[str, Any], is_history: bool) -> None:
     elif is_history:
         value = fields.pop("history", None)
         if value is not None and value is not False:
-            fields[free_key("history_value", fields)] = value
+            fields[unique_key("history_value", fields)] = value
 
 
 def _take_trace(fields: dict[str, Any]) -> str | None:
-    trace = trace_of(fields.pop("exc_info", None))
+    trace = format_trace(fields.pop("exc_info", None))
     given = fields.pop("exception", None)
     if given is None:
         return trace
-    given = trace_of(given) if isinstance(given, BaseException) else to_json(given)
+    given = format_trace(given) if isinstance(given, BaseException) else to_json(given)
     if trace is None and isinstance(given, str):
         return given
-    fields["exception" if trace is None else free_key("exception_value", fields)] = given
+    fields["exception" if trace is None else unique_key("exception_value", fields)] = given
     return trace
 
 
 def _with_trace(fields: dict[str, Any], trace: str) -> str:
     """What follows the message in a record that has a trace."""
-    trace = spell_surrogates(trace)
+    trace = escape_surrogates(trace)
     if trace.endswith("\r"):
         return f"\n{GUARD}{dump_fields({**fields, 'exception': trace})}"
     lines = trace.split("\n")

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 
 from .blocks import AT_BOUNDARY, BEFORE_BOUNDARY, Block, record_spans
 from .decoding import Decoder
+from .errors import RecordError
 from .newlines import Newlines
 from .preamble import Preamble
-from .problems import RecordError
 
 BLOCK_BYTES = 256 * 1024
 MAX_RECORD_BYTES = 64 * 1024 * 1024

@@ -14,7 +14,7 @@ from time import time
 _ISO_START = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MINUTE_CHARS = len("2026-10-21 18:00")
-_MOST_RECENT = 4096
+_MAX_RECENT = 4096
 _SECONDS = {f":{second:02}": timedelta(seconds=second) for second in range(60)}
 
 MICROSECOND = timedelta(microseconds=1)
@@ -117,7 +117,7 @@ class TimeReader:
     def read(self, text: str) -> datetime:
         """The aware time for ISO *text*. Raises `ValueError` if it is impossible."""
         recent, seconds = self.recent, _SECONDS.get(text[_MINUTE_CHARS:])
-        if len(recent) >= _MOST_RECENT:
+        if len(recent) >= _MAX_RECENT:
             recent.clear()
         if seconds is not None and (minute := recent.get(text[:_MINUTE_CHARS])):
             moment = recent[text] = minute + seconds

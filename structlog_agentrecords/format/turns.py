@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .fields import load_fields
+from .errors import excerpt
 from .grammar import NO_CONVERSATION
-from .problems import excerpt
+from .json_load import load_fields
 from .records import Event, Problems
 from .times import TimeReader
 

@@ -18,7 +18,7 @@ MAX_DEPTH = 200
 _MAX_INTEGER_BITS = 14_000
 
 
-def text_of(value: object) -> str:
+def to_text(value: object) -> str:
     """`str(value)` as a plain `str`, whose methods no subclass has replaced."""
     try:
         return str.__str__(str(value))
@@ -33,12 +33,12 @@ def _repr_of(value: object) -> str:
         return f"<{type(value).__name__}: repr raised {type(error).__name__}>"
 
 
-def spell_surrogates(text: str) -> str:
+def escape_surrogates(text: str) -> str:
     r"""*text* with each lone surrogate, which UTF-8 cannot hold, as `\udXXX`."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def free_key(key: str, *taken: Container[str]) -> str:
+def unique_key(key: str, *taken: Container[str]) -> str:
     """*key*, with as many underscores after it as keep it from replacing another."""
     while any(key in keys for keys in taken):
         key += "_"
@@ -52,7 +52,7 @@ def interpolate(message: Any, arguments: Any) -> str | None:
             # As in `logging`, one mapping fills named places.
             is_named = isinstance(arguments[0], Mapping) and arguments[0]
             arguments = arguments[0] if is_named else arguments
-        return text_of(message) % arguments  # type: ignore[no-any-return]
+        return to_text(message) % arguments  # type: ignore[no-any-return]
     except Exception:
         return None
 
@@ -80,7 +80,7 @@ def _convert(value: Any, parents: set[int]) -> Any:
         if isinstance(value, float):
             return float.__float__(value) if isfinite(value) else _non_finite_text(value)
         if isinstance(value, date | time):
-            return text_of(value.isoformat())
+            return to_text(value.isoformat())
         if id(value) in parents:
             return "<cycle>"
         members = _members_of(value)
@@ -133,7 +133,7 @@ def _convert_object(
         elif isinstance(key, str):
             name = str.__str__(key)
         else:
-            name = free_key(text_of(key), members, converted, reserved)
+            name = unique_key(to_text(key), members, converted, reserved)
         converted[name] = _convert(member, parents)
     return converted
 
@@ -150,7 +150,7 @@ def exception_of(exc_info: Any) -> BaseException | None:
         return None
 
 
-def trace_of(exc_info: Any) -> str | None:
+def format_trace(exc_info: Any) -> str | None:
     """The trace for `exc_info`: every leaf of a group, no locals and no final LF."""
     error = exception_of(exc_info)
     if error is None:

@@ -7,8 +7,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..format.names import HISTORY_EXTENSION, LOG_EXTENSION, TURNS_EXTENSION, agent_of_stem
-from ..format.values import spell_surrogates
+from ..format.filenames import HISTORY_EXTENSION, LOG_EXTENSION, TURNS_EXTENSION, agent_of_stem
+from ..format.values import escape_surrogates
 
 _EXTENSIONS = "|".join(map(re.escape, (LOG_EXTENSION, HISTORY_EXTENSION, TURNS_EXTENSION)))
 _NAME = re.compile(
@@ -65,4 +65,4 @@ def read_file_name(path: str) -> FileName:
 
 def _agents(stems: list[str]) -> tuple[str, ...]:
     agents = (agent_of_stem(stem) for stem in stems)
-    return tuple(spell_surrogates(agent) for agent in agents if agent is not None)
+    return tuple(escape_surrogates(agent) for agent in agents if agent is not None)

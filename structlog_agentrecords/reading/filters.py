@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from ..format.blocks import Block
 from ..format.decoding import to_utf8
 from ..format.grammar import NO_CONVERSATION
-from ..format.levels import least_level_of, level_number
+from ..format.levels import level_number, min_level_of
 from ..format.records import Event
 from ..format.times import make_aware
 
@@ -16,7 +16,7 @@ Values = object
 """One value, or a collection of them. Each is compared as `str(value)`."""
 Moment = datetime | date | timedelta | str
 
-_MOST_SEARCHED_CONVERSATIONS = 8
+_MAX_SEARCHED_CONVERSATIONS = 8
 
 
 class Filters:
@@ -35,7 +35,7 @@ class Filters:
         self.wanted = {key: _texts(value) for key, value in given.items() if value is not None}
         if NO_CONVERSATION in self.wanted.get("conversation", ()):
             self.wanted["conversation"].add(None)
-        self.least_level = None if level is None else least_level_of(level)
+        self.min_level = None if level is None else min_level_of(level)
         self.since = None if since is None else _moment("since", since, zone)
         self.until = None if until is None else _moment("until", until, zone)
         self._needles = _needles(self.wanted.get("conversation"))
@@ -49,7 +49,7 @@ class Filters:
     def select(self, events: list[Event]) -> list[Event]:
         for key, wanted in self.wanted.items():
             events = [event for event in events if event[key] in wanted]
-        if (least := self.least_level) is not None:
+        if (least := self.min_level) is not None:
             events = [event for event in events if level_number(event.get("level")) >= least]
         if (since := self.since) is not None:
             events = [event for event in events if (at := event["timestamp"]) and at >= since]
@@ -83,7 +83,7 @@ def _moment(option: str, value: Moment, zone: tzinfo | None) -> datetime:
 
 
 def _needles(conversations: set[str | None] | None) -> list[bytes] | None:
-    if conversations is None or len(conversations) > _MOST_SEARCHED_CONVERSATIONS:
+    if conversations is None or len(conversations) > _MAX_SEARCHED_CONVERSATIONS:
         return None
     # No conversation has several spellings, and so has a replaced byte.
     if any(one is None or "\ufffd" in one for one in conversations):

@@ -12,8 +12,8 @@ from typing import IO, Any, cast
 from ..format.decoding import to_utf8
 from .sources import Input, identity_of
 
-MOST_OPEN_FILES = 32
-_MOST_SEARCHES = 5
+MAX_OPEN_FILES = 32
+_MAX_SEARCHES = 5
 _MAGIC_BYTES = 6
 
 Read = Callable[[int], bytes]
@@ -65,7 +65,7 @@ class MovingFile:
     def _candidates(self) -> Iterator[str]:
         yield self.path
         folder = os.path.dirname(self.path) or "."
-        for _ in range(_MOST_SEARCHES):
+        for _ in range(_MAX_SEARCHES):
             for name in os.listdir(folder):
                 path = os.path.join(folder, name)
                 with suppress(OSError):

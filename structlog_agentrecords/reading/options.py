@@ -9,9 +9,9 @@ from typing import TypedDict
 
 from ..format.blocks import Block
 from ..format.decoding import codec_name
+from ..format.errors import RecordError
 from ..format.parser import BlockParser
 from ..format.preamble import NotRecordsError
-from ..format.problems import RecordError
 from ..format.records import Event, RecordReader
 from ..format.splitter import BLOCK_BYTES, MAX_RECORD_BYTES, Splitter
 from ..format.times import TimeReader, zone_of

@@ -8,11 +8,11 @@ import warnings
 from collections.abc import Callable
 from typing import Literal
 
-from ..format.problems import RecordError, RecordWarning, counted
+from ..format.errors import RecordError, RecordWarning, counted
 
 OnProblem = Literal["warn", "raise"] | Callable[[RecordError], object]
 
-MOST_WARNINGS = 10
+MAX_WARNINGS = 10
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__))
 
 
@@ -29,7 +29,7 @@ class Reporter:
             raise problem
         else:
             self._count += 1
-            if self._count <= MOST_WARNINGS:
+            if self._count <= MAX_WARNINGS:
                 _warn(problem.reason, problem)
             else:
                 self._first_unsaid = self._first_unsaid or problem
@@ -38,7 +38,7 @@ class Reporter:
         """Say how many problems got no warning."""
         if self._first_unsaid is not None:
             unsaid, self._first_unsaid = self._first_unsaid, None
-            rest, self._count = self._count - MOST_WARNINGS, MOST_WARNINGS
+            rest, self._count = self._count - MAX_WARNINGS, MAX_WARNINGS
             _warn(
                 f"{counted(rest, 'more problem')} from here on; on_problem= can take each", unsaid
             )

@@ -10,11 +10,11 @@ from itertools import chain
 
 from ..format.blocks import Block
 from ..format.decoding import codec_name
-from ..format.problems import RecordError
+from ..format.errors import RecordError
 from ..format.records import Event
 from ..format.splitter import BLOCK_BYTES
 from ..format.times import BEFORE_ALL
-from .opening import MOST_OPEN_FILES, DamagedArchiveError, chunks, input_chunks, stream_reader
+from .opening import MAX_OPEN_FILES, DamagedArchiveError, chunks, input_chunks, stream_reader
 from .options import FileParser, Options
 from .sources import Input, Source, find_inputs, places_of
 
@@ -50,7 +50,7 @@ class Scan:
         """A file's parser, and the blocks and problems to give to it."""
         if found.stream is None:
             parser = FileParser(found, self.options, chunk_size=size)
-            stays_open = len(self.inputs) <= MOST_OPEN_FILES
+            stays_open = len(self.inputs) <= MAX_OPEN_FILES
             data = input_chunks(found, size, stays_open=stays_open, on_bytes=self.on_bytes)
         else:
             parser, data = open_stream(found, self.options, size, self.on_bytes)

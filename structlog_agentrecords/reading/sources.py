@@ -22,7 +22,7 @@ Place = str | os.PathLike[str]
 Source = Place | Readable | Iterable[Place | Readable]
 Identity = tuple[int, int] | str
 
-_MOST_LISTINGS = 10
+_MAX_LISTINGS = 10
 
 
 @dataclass
@@ -84,7 +84,7 @@ def list_place(place: str) -> list[Input]:
 def _steady(list_files: Callable[[], Iterable[Input]]) -> list[Input]:
     """A listing made during a rotation can miss a file, so two in a row must agree."""
     listing = list(list_files())
-    for _ in range(_MOST_LISTINGS):
+    for _ in range(_MAX_LISTINGS):
         previous, listing = listing, list(list_files())
         if listing == previous:
             break

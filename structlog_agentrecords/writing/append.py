@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 # A file system whose inode numbers drift must not hold a record up for ever.
-_MOST_REOPENINGS = 100
+_MAX_REOPENINGS = 100
 _RENAMES_OPEN_FILES = os.name != "nt"
 
 
@@ -92,7 +92,7 @@ class Appender:
         """Write the record even if rotation fails, and return that failure."""
         file = self._files[file_name]
         failure = None
-        for _ in range(_MOST_REOPENINGS):
+        for _ in range(_MAX_REOPENINGS):
             try:
                 may_rotate = rotation.lock(file.fd, file.path)
             except OSError as error:

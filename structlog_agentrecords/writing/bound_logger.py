@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import structlog
 
 from ..format.grammar import LEVEL_NUMBERS
-from ..format.values import free_key, interpolate
+from ..format.values import interpolate, unique_key
 from .console import Console
 from .shortcut import Shortcut, no_shortcut
 
@@ -36,7 +36,7 @@ def _level_method(number: int) -> Callable[..., Any]:
     def log(self: AgentLogger, /, event: Any = None, *args: Any, **keys: Any) -> Any:
         event_dict: Any = {**self._context, **keys} if self._context else keys
         if (
-            number < self.least_level
+            number < self.min_level
             and event_dict.get("history") is not True
             and event_dict.get("turn") is not True
         ):
@@ -69,13 +69,13 @@ def _level_method(number: int) -> Callable[..., Any]:
 def _interpolate(event: Any, args: tuple[Any, ...], event_dict: dict[str, Any]) -> Any:
     filled = interpolate(event, args)
     if filled is None:
-        event_dict[free_key("args", event_dict)] = args
+        event_dict[unique_key("args", event_dict)] = args
     return event if filled is None else filled
 
 
 class AgentLogger(_Base):
     # On the class, so that a new `configure` reaches the loggers that are in use already.
-    least_level: ClassVar[int] = 0
+    min_level: ClassVar[int] = 0
     shortcut: ClassVar[Shortcut] = no_shortcut
 
     debug = _level_method(logging.DEBUG)
@@ -107,7 +107,7 @@ class AgentLogger(_Base):
         return event()
 
     def is_enabled_for(self, level: int) -> bool:
-        return level >= self.least_level
+        return level >= self.min_level
 
     def get_effective_level(self) -> int:
-        return self.least_level
+        return self.min_level

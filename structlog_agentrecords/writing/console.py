@@ -11,7 +11,7 @@ from structlog.dev import ConsoleRenderer
 
 from ..format.grammar import CONTINUATION, LEVEL_OF_NAME
 from ..format.times import Clock
-from ..format.values import text_of, to_json, trace_of
+from ..format.values import format_trace, to_json, to_text
 from ..format.visible import encodable, visible_line, visible_text
 
 
@@ -45,7 +45,7 @@ class ConsoleLine:
 
     def __call__(self, method_name: str, event_dict: Mapping[str, Any]) -> str:
         given = {**event_dict, "timestamp": self._clock.now()}
-        trace = trace_of(given.pop("exc_info", None))
+        trace = format_trace(given.pop("exc_info", None))
         event = {visible_line(key): value for key, value in to_json(given).items()}
         event["level"] = event.get("level") or LEVEL_OF_NAME.get(method_name, method_name)
         if trace is not None:
@@ -53,9 +53,9 @@ class ConsoleLine:
         # These are the keys whose values structlog prints without `repr`.
         for key in ("level", "logger", "logger_name"):
             if event.get(key) is not None:
-                event[key] = visible_line(text_of(event[key]))
+                event[key] = visible_line(to_text(event[key]))
         for key in ("event", "exception", "stack"):
             if event.get(key) is not None:
-                event[key] = visible_text(text_of(event[key]))
+                event[key] = visible_text(to_text(event[key]))
         event["event"] = (event.get("event") or "").replace("\n", CONTINUATION)
         return self._render(None, method_name, event)

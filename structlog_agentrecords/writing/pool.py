@@ -8,11 +8,11 @@ from _thread import RLock
 
 from .open_file import OpenFile
 
-_MOST_FILES = 4096
+_MAX_FILES = 4096
 _FILES_WHERE_LIMIT_IS_UNKNOWN = 128
 # select() takes no descriptor from here up, so the lower ones are left to the application.
 _SELECT_LIMIT = 1024
-_MOST_LOW_FILES = _SELECT_LIMIT // 4
+_MAX_LOW_FILES = _SELECT_LIMIT // 4
 
 
 class Pool:
@@ -37,7 +37,7 @@ class Pool:
                 raise
             self._close_all()
             file = OpenFile(path, mode, fsync)
-        if len(self._files) >= _MOST_LOW_FILES:
+        if len(self._files) >= _MAX_LOW_FILES:
             _move_above_select_limit(file)
         self._files[file] = (table, name)
         table[name] = file
@@ -69,7 +69,7 @@ def _capacity() -> int:
     if not hasattr(os, "sysconf"):
         return _FILES_WHERE_LIMIT_IS_UNKNOWN
     limit = os.sysconf("SC_OPEN_MAX")
-    return _MOST_FILES if limit < 0 else max(1, min(limit // 4, _MOST_FILES))
+    return _MAX_FILES if limit < 0 else max(1, min(limit // 4, _MAX_FILES))
 
 
 def _move_above_select_limit(file: OpenFile) -> None:

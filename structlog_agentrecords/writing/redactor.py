@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from operator import is_
 from typing import Any
 
-from ..format.values import MAX_DEPTH, free_key, interpolate, text_of, to_json, trace_of
-from .messages import list_messages, message_role, message_text
-from .redaction_patterns import (
+from ..format.messages import list_messages, message_role, message_text
+from ..format.values import MAX_DEPTH, format_trace, interpolate, to_json, to_text, unique_key
+from .patterns import (
     BARE_NUMBER,
     INJECTION,
     MASK,
@@ -136,13 +136,13 @@ def _expand_arguments(event: dict[str, Any]) -> None:
 def _expand_exception(event: dict[str, Any]) -> None:
     """An exception here is written as a trace, with causes and notes that its `repr` omits."""
     if isinstance(event["exception"], BaseException):
-        event["exception"] = trace_of(event["exception"])
+        event["exception"] = format_trace(event["exception"])
 
 
 def _expand_exc_info(event: dict[str, Any]) -> None:
-    if (trace := trace_of(event.pop("exc_info"))) is not None:
+    if (trace := format_trace(event.pop("exc_info"))) is not None:
         if event.get("exception") is not None:
-            event[free_key("exception_value", event)] = event["exception"]
+            event[unique_key("exception_value", event)] = event["exception"]
         event["exception"] = trace
 
 
@@ -166,7 +166,7 @@ _EXPANSIONS = (
 def _add_flag(event: dict[str, Any]) -> None:
     flags = event.get("flags", [])
     if type(flags) not in (list, tuple):
-        event[free_key("flags", event)] = flags
+        event[unique_key("flags", event)] = flags
         flags = []
     others = [flag for flag in flags if not (isinstance(flag, str) and flag == _INJECTION_FLAG)]
     event["flags"] = [*others, _INJECTION_FLAG]
@@ -193,7 +193,7 @@ class _Walk:
                 name = self._key(key, event, masked)
                 masked[name] = self._message(value) if key == "event" else self._member(key, value)
             except Exception:
-                masked[free_key(name, masked)] = _FAILED
+                masked[unique_key(name, masked)] = _FAILED
         return masked
 
     def _message(self, message: object) -> object:
@@ -201,7 +201,7 @@ class _Walk:
         if masked is message or type(message) is str or type(masked) is not str:
             return masked
         # A message is written by `str`, where a field is written by `repr`.
-        return self._text(text_of(message))
+        return self._text(to_text(message))
 
     def _text(self, text: str) -> str:
         if not self.saw_injection and _INJECTION_FLAG in self._kinds:
@@ -212,7 +212,7 @@ class _Walk:
         masked = self._value(key)
         if masked is key:
             return key
-        name = first_choice = text_of(masked)
+        name = first_choice = to_text(masked)
         while any(name in keys for keys in taken):
             self._renamed += 1
             name = f"{first_choice}#{self._renamed + 1}"
@@ -225,7 +225,7 @@ class _Walk:
             return self._value(value)
         if isinstance(value, str) and (not value or MASK.fullmatch(value)):
             return value
-        if kind == "secret" or BARE_NUMBER.fullmatch(text_of(value)):
+        if kind == "secret" or BARE_NUMBER.fullmatch(to_text(value)):
             return _mask_of(kind)
         return self._value(value)
 
@@ -283,7 +283,7 @@ class _Walk:
         masked = self._value(plain)
         if masked is not plain:
             return masked
-        for text in {text_of(value), text_of([value])[1:-1]}:
+        for text in {to_text(value), to_text([value])[1:-1]}:
             if text != plain and self._text(text) is not text:
                 return plain
         return value

@@ -10,11 +10,11 @@ from structlog.typing import Processor
 
 from ..context.merge import FIELDLESS_VARIABLES
 from ..context.state import UNBOUND, VARIABLES, SharedState
-from ..format.fields import fields_line
 from ..format.grammar import CONTINUATION, GUARD
+from ..format.json_dump import fields_line
 from ..format.render import INTERPRETED_KEYS
-from ..format.values import text_of
-from .agent_files import AgentFiles
+from ..format.values import to_text
+from .files import AgentFiles
 
 Shortcut = Callable[[object, str, object, object, dict[str, Any]], bool]
 """Takes the chain, level, logger's name, message and other keys. Says if it wrote the record."""
@@ -54,7 +54,7 @@ def shortcut_round(chain: list[Processor], files: AgentFiles) -> Shortcut:
                 state if type(state) is str else _bound_text(state),
                 conversation if type(conversation) is str else _bound_text(conversation),
                 agent if type(agent) is str else _bound_text(agent),
-                logger if logger is None or type(logger) is str else text_of(logger),
+                logger if logger is None or type(logger) is str else to_text(logger),
             )
             head, overrides, file_name = heads.get(key) or renderer.new_head(*key)
             if "\n" in message:
@@ -76,4 +76,4 @@ def shortcut_round(chain: list[Processor], files: AgentFiles) -> Shortcut:
 def _bound_text(value: object) -> str | None:
     if type(value) is SharedState:
         return value.text
-    return None if value is UNBOUND or value is None else text_of(value)
+    return None if value is UNBOUND or value is None else to_text(value)

@@ -11,8 +11,8 @@ from typing import Any
 from structlog import BoundLoggerBase
 
 from ..context.merge import merge_agent_context
-from ..format.values import to_json, trace_of
-from .agent_files import AgentFiles
+from ..format.values import format_trace, to_json
+from .files import AgentFiles
 
 STAMP = "_agent_stamp"
 # The methods that run a chain: in structlog's wrapper classes, and in that of `configure`.
@@ -46,7 +46,7 @@ def traces_of(stamp: dict[str, Any]) -> tuple[str, str] | None:
     """The trace as a `QueueHandler` folds it into the message, and as we write it."""
     if not isinstance(stamp, Stamp):
         return stamp.get("traces")
-    trace = trace_of(stamp.exc_info) if isinstance(stamp.exc_info, tuple) else None
+    trace = format_trace(stamp.exc_info) if isinstance(stamp.exc_info, tuple) else None
     return None if trace is None else (logging.Formatter().formatException(stamp.exc_info), trace)
 
 

@@ -10,9 +10,9 @@ import os
 import sys
 import time
 
-from ..format.names import TURNS_EXTENSION, file_stem
+from ..format.filenames import TURNS_EXTENSION, file_stem
+from ..format.messages import list_messages, message_role, message_text
 from .append import Appender
-from .messages import list_messages, message_role, message_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -167,18 +167,18 @@ def _last_text(role: str, roles: list[str | None], messages: list[object]) -> st
 def _text(value: object) -> str:
     if type(value) is str:
         return value
-    from ..format.values import text_of
+    from ..format.values import to_text
 
-    return text_of(value)
+    return to_text(value)
 
 
 def _encode(entry: dict[str, Any]) -> bytes:
     try:
         return f"{json.dumps(entry, ensure_ascii=False)}\n".encode()
     except UnicodeEncodeError:
-        from ..format.values import spell_surrogates
+        from ..format.values import escape_surrogates
 
         # As text, not as JSON's escapes, which strict parsers refuse for a lone surrogate.
         return _encode(
-            {key: spell_surrogates(v) if isinstance(v, str) else v for key, v in entry.items()}
+            {key: escape_surrogates(v) if isinstance(v, str) else v for key, v in entry.items()}
         )

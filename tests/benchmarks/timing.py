@@ -47,7 +47,7 @@ def report(work, times, count, peers):
 
 def without_orjson(contender):
     """The contender as it runs without the `fast` extra. The peers keep orjson."""
-    from structlog_agentrecords.format import fields
+    from structlog_agentrecords.format import json_dump as fields
 
     def run():
         orjson, fields.orjson = fields.orjson, None

@@ -1,26 +1,33 @@
 import importlib.util
 import json
 import sys
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from structlog_agentrecords.format import fields
+from structlog_agentrecords.format import json_dump, json_load
+from structlog_agentrecords.format.json_load import load_fields
 
 from ..strategies import json_values, names
 
 
-def load_without_orjson():
-    spec = importlib.util.find_spec(fields.__name__)
+def without_orjson(original):
+    spec = importlib.util.find_spec(original.__name__)
     module = importlib.util.module_from_spec(spec)
     with mock.patch.dict(sys.modules, orjson=None):
         spec.loader.exec_module(module)
     return module
 
 
-plain = load_without_orjson()
+def codec_of(dump, load):
+    return SimpleNamespace(dump_fields=dump.dump_fields, load_fields=load.load_fields)
+
+
+fields = codec_of(json_dump, json_load)
+plain = codec_of(without_orjson(json_dump), without_orjson(json_load))
 either = pytest.mark.parametrize("codec", [fields, plain], ids=["as installed", "without orjson"])
 
 
@@ -52,7 +59,7 @@ def attempt(load, text):
 @example('{"a":-0}')
 @example('{"a":1,"a":2}')
 def test_orjson_reads_what_json_does(text):
-    assert attempt(fields.load_fields, text) == attempt(plain.load_fields, text)
+    assert attempt(load_fields, text) == attempt(plain.load_fields, text)
 
 
 @either
@@ -80,4 +87,4 @@ def test_whatever_depth_is_written_can_be_read(codec):
 
 def test_brackets_in_strings_and_side_by_side_are_not_nesting():
     value = {"a": '\\"' + "[" * 500, "b": [[]] * 500}
-    assert fields.load_fields(json.dumps(value)) == value
+    assert load_fields(json.dumps(value)) == value

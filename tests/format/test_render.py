@@ -70,7 +70,7 @@ def test_values_that_are_equal_but_print_differently_do_not_share_a_cached_head(
 
 
 def test_the_cache_of_heads_is_bounded(monkeypatch):
-    monkeypatch.setattr(render, "_MOST_HEADS", 5)
+    monkeypatch.setattr(render, "_MAX_HEADS", 5)
     renderer = ar.LogRenderer()
     for conversation in [*map(str, range(22)), "x" * 1000]:
         assert f"[{conversation}]" in renderer(None, "info", {"conversation": conversation})
@@ -141,7 +141,7 @@ def test_exact_time_tells_the_repeated_hour_apart():
 
 
 def test_local_times_get_the_offset_of_their_own_day(local_zone, monkeypatch):
-    monkeypatch.setattr(times, "_MOST_RECENT", 1)
+    monkeypatch.setattr(times, "_MAX_RECENT", 1)
     local_zone("Europe/Paris")
     events = ar.parse("2026-01-01 12:00:00 [] [-] a\n2026-07-01 12:00:00 [] [-] a\n")
     assert [event["timestamp"].utcoffset() / timedelta(hours=1) for event in events] == [1, 2]

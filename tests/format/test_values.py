@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from structlog_agentrecords.format.values import text_of, to_json, trace_of
+from structlog_agentrecords.format.values import format_trace, to_json, to_text
 
 
 class Unprintable:
@@ -72,24 +72,24 @@ def test_text_is_a_plain_string_whatever_str_does():
         def __str__(self):
             return self
 
-    assert type(text_of(Sly("a"))) is str
-    assert text_of(Unprintable()) == "<Unprintable: repr raised RuntimeError>"
+    assert type(to_text(Sly("a"))) is str
+    assert to_text(Unprintable()) == "<Unprintable: repr raised RuntimeError>"
 
 
 @pytest.mark.parametrize(
     "exc_info", [None, False, True, (None, None, None), Unprintable()], ids=type
 )
 def test_no_exception_gives_no_trace(exc_info):
-    assert trace_of(exc_info) is None
+    assert format_trace(exc_info) is None
 
 
 def test_every_leaf_of_a_wide_and_deep_group_is_in_the_trace():
     group = ExceptionGroup("wide", [ValueError(f"leaf {number}.") for number in range(40)])
     for _ in range(20):
         group = ExceptionGroup("deep", [group])
-    trace = trace_of(group)
+    trace = format_trace(group)
     assert all(f"leaf {number}." in trace for number in range(40))
 
 
 def test_a_triple_with_a_false_traceback_still_names_the_error():
-    assert trace_of((ValueError, ValueError("no"), "not a traceback")) == "ValueError('no')"
+    assert format_trace((ValueError, ValueError("no"), "not a traceback")) == "ValueError('no')"

@@ -8,7 +8,8 @@ import threading
 import pytest
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.reading import following, opening
+from structlog_agentrecords.reading import follow as following
+from structlog_agentrecords.reading import opening
 
 from ..processes import finish, start
 from .helpers import append, record
@@ -131,7 +132,7 @@ def test_a_deleted_file_is_read_to_its_end_and_then_let_go(tmp_path, log, monkey
 
 
 def test_files_beyond_those_held_open_are_followed_too(tmp_path, log, monkeypatch):
-    monkeypatch.setattr(following, "MOST_OPEN_FILES", 0)
+    monkeypatch.setattr(following, "MAX_OPEN_FILES", 0)
     assert followed(tmp_path, lambda: append(log, record("b")), log.unlink) == "a|b||"
 
 

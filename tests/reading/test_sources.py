@@ -180,7 +180,7 @@ def test_what_cannot_be_read_is_an_error_alone_and_a_problem_in_a_folder(tmp_pat
 
 
 def test_files_that_rotate_while_they_are_read_lose_and_double_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(scanning, "MOST_OPEN_FILES", 1)
+    monkeypatch.setattr(scanning, "MAX_OPEN_FILES", 1)
     monkeypatch.setattr(scanning, "chunk_size", lambda file_count: 500)
     files = ar.AgentFiles(tmp_path, max_bytes=3000)
     for number in range(300):

@@ -3,7 +3,7 @@ from types import MappingProxyType, SimpleNamespace
 
 import pytest
 
-from structlog_agentrecords.writing.messages import list_messages, message_role, message_text
+from structlog_agentrecords.format.messages import list_messages, message_role, message_text
 
 TOOL_RESULT = {"type": "tool_result", "tool_use_id": "1", "content": "42"}
 IMAGE = {"type": "image", "data": "AAAA"}

@@ -18,11 +18,11 @@ from ..format.visible import visible_line
 from .activity import ENDINGS, Activity
 from .lanes import Lane, Placed, lay_out
 
-_WIDTH, _ROW_HEIGHT, _FRAME_HEIGHT, _MOST_HEIGHT = 10, 0.36, 1.1, 40  # inches
+_WIDTH, _ROW_HEIGHT, _FRAME_HEIGHT, _MAX_HEIGHT = 10, 0.36, 1.1, 40  # inches
 _LABEL_HEIGHT = 0.17
 _CHARS_ACROSS = 120
-_MOST_LABEL_CHARS = 28
-_MOST_CONVERSATION_LABELS = 100
+_MAX_LABEL_CHARS = 28
+_MAX_CONVERSATION_LABELS = 100
 _DAY = 86_400_000_000
 _BAR_TOP, _BAR_MIDDLE, _BAR_BOTTOM = 0.42, 0.67, 0.92  # within a row, under its label
 
@@ -50,7 +50,7 @@ class TimelineFigure(Figure):
 def draw(activities: list[Activity], zone: tzinfo) -> Figure:
     lanes = lay_out(activities)
     rows = lanes[-1].bottom if lanes else 1
-    row_height = min(_ROW_HEIGHT, _MOST_HEIGHT / rows)
+    row_height = min(_ROW_HEIGHT, _MAX_HEIGHT / rows)
     figure = TimelineFigure((_WIDTH, _FRAME_HEIGHT + rows * row_height), layout="constrained")
     axes = figure.add_subplot()
     axes.spines[["top", "right", "left"]].set_visible(False)
@@ -65,7 +65,7 @@ def draw(activities: list[Activity], zone: tzinfo) -> Figure:
 
     _draw_time_axis(axes, placed, zone)
     _draw_legend(figure, [*_draw_bars(axes, placed), *_draw_marks(axes, placed)])
-    if row_height == _ROW_HEIGHT and len(placed) <= _MOST_CONVERSATION_LABELS:
+    if row_height == _ROW_HEIGHT and len(placed) <= _MAX_CONVERSATION_LABELS:
         _name_conversations(axes, placed)
     return figure
 
@@ -171,12 +171,12 @@ def _name_conversations(axes: Axes, placed: list[Placed]) -> None:
         next_starts[one.top] = start
         name = one.activity.conversation
         if name is not None and one.height == 1 and room >= min(len(name), 6):
-            label = _label(name, min(int(room), _MOST_LABEL_CHARS))
+            label = _label(name, min(int(room), _MAX_LABEL_CHARS))
             y = one.top + _BAR_TOP
             axes.text(start, y, label, size=7, va="bottom", clip_on=True, **_LITERAL)
 
 
-def _label(name: str, most_chars: int = _MOST_LABEL_CHARS) -> str:
+def _label(name: str, most_chars: int = _MAX_LABEL_CHARS) -> str:
     """A long name loses its middle, since numbered names differ at the end."""
     name, half = visible_line(name), most_chars // 2
     return name if len(name) <= most_chars else f"{name[:half]}…{name[len(name) - half :]}"

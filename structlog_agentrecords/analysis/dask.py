@@ -8,9 +8,9 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
+from ..extras import require
 from ..reading.options import FileParser, Options, ReadOptions
 from ..reading.sources import Source
-from .extras import require
 
 if TYPE_CHECKING:
     import dask.dataframe as dd

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ..format import fields as json_fields
+from ..format import json_load as json_fields
 from ..format.blocks import Block
 from ..format.grammar import (
     CLOCK,

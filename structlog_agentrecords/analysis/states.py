@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Unpack
 
-from ..format.values import spell_surrogates
+from ..extras import require
+from ..format.values import escape_surrogates
 from ..reading.options import ReadOptions
 from ..reading.sources import Source
 from .activity import read_activities
-from .extras import require
 
 if TYPE_CHECKING:
     import pandas
@@ -29,7 +29,7 @@ def state_durations(source: Source, **options: Unpack[ReadOptions]) -> pandas.Da
     stays.sort(key=lambda stay: stay[1].start)
 
     def texts(values: list[str | None]) -> pandas.Series[str]:
-        spelt = [value and spell_surrogates(value) for value in values]
+        spelt = [value and escape_surrogates(value) for value in values]
         return pandas.Series(spelt, dtype="str")
 
     starts = pandas.Series([span.start for _, span in stays], dtype="int64")

@@ -10,7 +10,7 @@ from ..format.grammar import LEVEL_NUMBERS
 from ..format.levels import level_number
 from ..format.records import Event
 from ..format.times import line_time
-from ..format.values import text_of
+from ..format.values import to_text
 from ..format.visible import visible_line, visible_text
 
 NO_TIME = "????-??-?? ??:??:??"
@@ -18,7 +18,7 @@ NO_TIME = "????-??-?? ??:??:??"
 _SHOWN_KEYS = frozenset({"timestamp", "level", "agent", "conversation", "episode_state", "event"})
 _TURN_TEXTS = {"last_user_message": "user", "last_assistant_message": "assistant"}
 _TURN_KEYS = _SHOWN_KEYS | {"agent_id", "turn_number", *_TURN_TEXTS}
-_json_of = json.JSONEncoder(ensure_ascii=False, default=text_of).encode
+_json_of = json.JSONEncoder(ensure_ascii=False, default=to_text).encode
 
 
 class RecordView(NamedTuple):
@@ -66,7 +66,7 @@ def view_of(event: Event, field_text: Callable[[object], str] = json_line) -> Re
         level, shown = "turn", _TURN_KEYS
         message = f"turn {event.get('turn_number', '?')}"
         speeches = [
-            (role, visible_text(text_of(event.get(key, "")))) for key, role in _TURN_TEXTS.items()
+            (role, visible_text(to_text(event.get(key, "")))) for key, role in _TURN_TEXTS.items()
         ]
     else:
         level = event.get("level", "info")

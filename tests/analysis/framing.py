@@ -183,7 +183,7 @@ def with_problems(function, source, **options):
 
 def by_rows(source, *, fields=None, **options):
     """The frame of `read`'s events."""
-    from structlog_agentrecords.notebook.columns import Schema
+    from structlog_agentrecords.analysis.columns import Schema
 
     events = list(ar.read(source, **options))
     schema = Schema(zone_of(options.get("tz")), fields, options.get("locate", False))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .activity import Activity
 
 # A lane with more rows than this gets thinner rows instead of more height.
-_MOST_FULL_ROWS = 12
+_MAX_FULL_ROWS = 12
 _MARGIN = 0.15
 
 
@@ -36,7 +36,7 @@ def lay_out(activities: list[Activity]) -> list[Lane]:
     for agent in sorted(by_agent):
         rows = _pack(by_agent[agent])
         count = 1 + max((row for *_, row in rows), default=0)
-        height = min(1, _MOST_FULL_ROWS / count)
+        height = min(1, _MAX_FULL_ROWS / count)
         placed = [
             Placed(activity, start, end, top + _MARGIN + row * height, height)
             for activity, start, end, row in rows

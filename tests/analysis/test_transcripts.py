@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.notebook.cutting import Limits
+from structlog_agentrecords.analysis.cutting import Limits
 
 from .scripts import TURN, file_of, record
 

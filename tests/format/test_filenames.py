@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.format.names import agent_of_stem, file_stem
+from structlog_agentrecords.format.filenames import agent_of_stem, file_stem
 
 from ..strategies import names
 

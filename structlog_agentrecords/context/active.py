@@ -7,18 +7,18 @@ from contextvars import ContextVar, Token
 from itertools import count
 from typing import Any
 
-from .origins import remember
+from .origins import attach_scope
 from .state import VARIABLES, plain_values
 
 # No name here may start with "structlog_", or it would be merged into events.
-_stack: ContextVar[tuple[Visit, ...]] = ContextVar("agentrecords_visits", default=())
+_stack: ContextVar[tuple[ActiveScope, ...]] = ContextVar("agentrecords_visits", default=())
 # Its token tells whether we are in the Context that entered, or only in a copy of it.
 _probe: ContextVar[None] = ContextVar("agentrecords_probe")
 _serials = count()
 _PRUNE_AT = 64
 
 
-class Visit:
+class ActiveScope:
     """A context manager for one use. *owner* lets a reusable scope find it again."""
 
     __slots__ = ("_bindings", "_has_ended", "_owner", "_serial", "_tokens")
@@ -31,7 +31,7 @@ class Visit:
         self._has_ended = False
 
     @staticmethod
-    def innermost(owner: object) -> Visit | None:
+    def innermost(owner: object) -> ActiveScope | None:
         """The last visit of *owner* that still has its keys bound here."""
         for visit in reversed(_stack.get()):
             if visit._owner == owner and visit._tokens:
@@ -68,10 +68,10 @@ class Visit:
                 token = visit._tokens.pop()
                 token.var.reset(token)
 
-    def _mark(self, error: BaseException, stack: tuple[Visit, ...]) -> None:
+    def _mark(self, error: BaseException, stack: tuple[ActiveScope, ...]) -> None:
         if self in stack:
             values = plain_values((key, variable.get()) for key, variable in VARIABLES.items())
         else:
             values = plain_values(self._bindings.items())
         if values or self._bindings:
-            remember(error, values, self._serial, frozenset(visit._serial for visit in stack))
+            attach_scope(error, values, self._serial, frozenset(visit._serial for visit in stack))

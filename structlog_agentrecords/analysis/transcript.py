@@ -12,9 +12,9 @@ from ..reading.options import ReadOptions
 from ..reading.reader import read
 from ..reading.sources import Source
 from .cutting import Limits, more
-from .record_text import view_text
+from .html import TranscriptHtml
 from .record_views import view_of
-from .transcript_html import TranscriptHtml
+from .text import view_text
 
 
 def transcript(

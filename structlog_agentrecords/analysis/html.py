@@ -9,14 +9,14 @@ from html import escape
 from importlib.resources import files
 from itertools import pairwise
 
-from ..format.problems import counted
+from ..format.errors import counted
 from ..format.records import Event
 from ..format.visible import visible_line, visible_text
 from .cutting import Cut, Limits, more
 from .record_views import RecordView, json_line, severity_of, view_of
 
 _HUES = (212, 145, 280, 28, 182, 325, 80, 248)
-_MOST_SUMMARY_CHARS = 120
+_MAX_SUMMARY_CHARS = 120
 _PAGE_START = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -158,8 +158,8 @@ def _error_line(trace: str) -> str:
 
 
 def _folded(summary: str, html: str) -> str:
-    if len(summary) > _MOST_SUMMARY_CHARS:
-        summary = summary[:_MOST_SUMMARY_CHARS] + "…"
+    if len(summary) > _MAX_SUMMARY_CHARS:
+        summary = summary[:_MAX_SUMMARY_CHARS] + "…"
     return f"<details><summary>{escape(summary)}</summary>{_div('ar-code', html)}</details>"
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Unpack
 
+from ..extras import require
 from ..reading.options import ReadOptions
 from ..reading.sources import Source
 from .activity import read_activities
-from .extras import require
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

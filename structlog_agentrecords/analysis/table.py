@@ -10,12 +10,12 @@ from typing import NamedTuple
 import polars as pl
 
 from ..format.blocks import Block
+from ..format.errors import RecordError
 from ..format.grammar import LEVEL_COLUMNS
 from ..format.levels import level_number
-from ..format.problems import RecordError
 from ..format.records import Event
 from ..format.times import BEFORE_ALL, microseconds
-from ..format.values import spell_surrogates
+from ..format.values import escape_surrogates
 from ..reading.filters import Filters
 from ..reading.options import FileParser, Options
 from .columns import Schema
@@ -25,7 +25,7 @@ from .usual import Records, Text, is_plain_name
 # Enough to make each call into polars worth its cost.
 BATCH_BYTES = 4 * 1024 * 1024
 # polars gives each string operation one core, and lets other threads run meanwhile.
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 _EVENTS_AT_ONCE = 10_000
 # A place is a file's number times this, plus a line's, and so sorts by file and then by line.
 _FILE = 2**40
@@ -52,7 +52,7 @@ class Table:
         self._events: list[Event] = []
         self._event_places: list[int] = []
 
-        threads = min(pl.thread_pool_size(), _MOST_THREADS)
+        threads = min(pl.thread_pool_size(), _MAX_THREADS)
         own_keys = frozenset(schema.own_types)
         parsing: deque[Future[Records]] = deque()
         with ThreadPoolExecutor(threads) as pool:
@@ -188,8 +188,8 @@ def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:
 def _conditions(filters: Filters) -> Iterator[pl.Expr]:
     """`Filters.select` for usual records, none of which holds a surrogate."""
     for key, wanted in filters.wanted.items():
-        yield _is_one_of(key, [one for one in wanted if not one or one == spell_surrogates(one)])
-    if (least := filters.least_level) is not None:
+        yield _is_one_of(key, [one for one in wanted if not one or one == escape_surrogates(one)])
+    if (least := filters.min_level) is not None:
         levels = [level for level in (None, *LEVEL_COLUMNS) if level_number(level) >= least]
         yield _is_one_of("level", levels)
     if filters.since is not None:

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.notebook.activity import Activity, Span
-from structlog_agentrecords.notebook.lanes import lay_out
+from structlog_agentrecords.analysis.activity import Activity, Span
+from structlog_agentrecords.analysis.lanes import lay_out
 
 from .scripts import START, file_of, record
 

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from datetime import timezone, tzinfo
 from typing import TYPE_CHECKING, Unpack
 
+from ..extras import require
 from ..format.times import zone_of
 from ..reading.options import Options, ReadOptions
 from ..reading.scanning import Scan
 from ..reading.sources import Source
-from .extras import require
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ pl = pytest.importorskip("polars")
 pd = pytest.importorskip("pandas")
 pytest.importorskip("pyarrow")
 
-from structlog_agentrecords.notebook.columns import Schema  # noqa: E402
+from structlog_agentrecords.analysis.columns import Schema  # noqa: E402
 
 HEAD = "2026-10-21 18:00:00 INFO  [run] [007] Alice hi\n"
 OWN = {

@@ -9,10 +9,10 @@ from contextlib import suppress
 from datetime import UTC, timezone, tzinfo
 from typing import TYPE_CHECKING
 
+from ..extras import require
 from ..format.grammar import RECORD_COLUMNS
 from ..format.records import Event
 from ..format.times import microseconds
-from .extras import require
 from .field_columns import FieldType, FieldValues, column_names, json_text, spread, text_series
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ else:
     pl = require("polars")
 
 OTHER_FIELDS = "other_fields"
-MOST_FIELD_COLUMNS = 256
+MAX_FIELD_COLUMNS = 256
 # Where keys are that many they are data, such as ids, and only the common ones get a column.
 _COMMON_SHARE = 0.01
 
@@ -123,11 +123,11 @@ class Schema:
         types = self._types
         if self.fields is not None:
             return [key for key in self.fields if key in types or key not in self.own_types]
-        if len(types) <= MOST_FIELD_COLUMNS:
+        if len(types) <= MAX_FIELD_COLUMNS:
             return sorted(types)
         least = max(2, self.height * _COMMON_SHARE)
         common = sorted(key for key in types.keys() - {OTHER_FIELDS} if types[key].count >= least)
-        return sorted(heapq.nlargest(MOST_FIELD_COLUMNS, common, lambda key: types[key].count))
+        return sorted(heapq.nlargest(MAX_FIELD_COLUMNS, common, lambda key: types[key].count))
 
 
 def _checked_keys(fields: str | Iterable[str] | None) -> list[str] | None:

@@ -6,8 +6,8 @@ import logging
 from typing import Any
 
 from ..format.grammar import RECORD_KEYS
-from ..format.values import free_key, text_of
-from .agent_files import AgentFiles
+from ..format.values import to_text, unique_key
+from .files import AgentFiles
 from .stamps import STAMP, stamp_new_records, stamp_of, traces_of
 
 _NOT_EXTRA = {*vars(logging.LogRecord("", 0, "", 0, "", (), None)), "asctime", "message", STAMP}
@@ -61,12 +61,12 @@ def _event_of(record: logging.LogRecord, stamp: dict[str, Any]) -> dict[str, Any
         return {**event, **record.msg}  # from structlog's `wrap_for_formatter`
     for key, value in vars(record).items():
         if key not in _NOT_EXTRA:
-            event[free_key(key, _OWN_KEYS)] = value
+            event[unique_key(key, _OWN_KEYS)] = value
     try:
         event["event"] = record.getMessage()
     except Exception:
-        event["event"] = text_of(record.msg)
-        event[free_key("args", event)] = record.args
+        event["event"] = to_text(record.msg)
+        event[unique_key("args", event)] = record.args
     if record.stack_info:
         event["stack"] = record.stack_info
     if record.exc_info:

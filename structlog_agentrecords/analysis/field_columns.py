@@ -10,9 +10,9 @@ from itertools import compress, repeat
 from operator import contains, itemgetter
 from typing import TYPE_CHECKING, Any
 
+from ..extras import require
 from ..format.records import Event
-from ..format.values import free_key, spell_surrogates
-from .extras import require
+from ..format.values import escape_surrogates, unique_key
 
 if TYPE_CHECKING:
     import polars as pl
@@ -96,7 +96,7 @@ def text_series(texts: list[str | None]) -> pl.Series:
     try:
         return pl.Series(texts, dtype=pl.String)
     except UnicodeEncodeError:
-        return pl.Series([text and spell_surrogates(text) for text in texts], dtype=pl.String)
+        return pl.Series([text and escape_surrogates(text) for text in texts], dtype=pl.String)
 
 
 def spread(values: pl.Series, rows: Iterable[int] | pl.Series, height: int) -> pl.Series:
@@ -114,11 +114,11 @@ def column_names(keys: list[str], own: Set[str]) -> dict[str, str]:
     taken = {*own, *keys}
     names = {}
     for key in keys:
-        name = spell_surrogates(key).replace("\0", r"\x00")  # Arrow ends a name at a NUL
+        name = escape_surrogates(key).replace("\0", r"\x00")  # Arrow ends a name at a NUL
         if name in ("", "*") or (name.startswith("^") and name.endswith("$")):
             name += "_"  # polars would take it for a pattern
         if name != key or key in own:
-            name = free_key(name, taken)
+            name = unique_key(name, taken)
             taken.add(name)
         names[key] = name
     return names

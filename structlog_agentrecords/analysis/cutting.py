@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..format.problems import counted
+from ..format.errors import counted
 
 
 class Cut(NamedTuple):

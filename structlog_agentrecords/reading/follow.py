@@ -13,7 +13,7 @@ from typing import IO, Any, Unpack
 
 from ..format.records import Event
 from ..format.splitter import BLOCK_BYTES
-from .opening import MOST_OPEN_FILES
+from .opening import MAX_OPEN_FILES
 from .options import Options, ReadOptions
 from .scanning import Scan, chunk_size, merge_by_time, open_stream, split
 from .sources import Identity, Input, Source, list_place, places_of, rotations_of
@@ -80,10 +80,10 @@ class _Follower:
             else:
                 self._start(found)
         try:
-            yield from merge_by_time([*unchanging, *self._look(self._quiet_time)])
+            yield from merge_by_time([*unchanging, *self._poll(self._quiet_time)])
             while not stop.wait(poll_interval):
-                yield from merge_by_time(self._look(self._quiet_time))
-            yield from merge_by_time(self._look(quiet_time=0))
+                yield from merge_by_time(self._poll(self._quiet_time))
+            yield from merge_by_time(self._poll(quiet_time=0))
         finally:
             for tail in self._tails.values():
                 tail.file.close()
@@ -104,10 +104,10 @@ class _Follower:
 
     def _start(self, found: Input) -> None:
         held = sum(tail.file.stays_open for tail in self._tails.values())
-        tail = Tail(found, self._scan.options, stays_open=held < MOST_OPEN_FILES)
+        tail = Tail(found, self._scan.options, stays_open=held < MAX_OPEN_FILES)
         self._tails[found.identity] = tail
 
-    def _look(self, quiet_time: float) -> list[Iterable[Event]]:
+    def _poll(self, quiet_time: float) -> list[Iterable[Event]]:
         """What is new in each file, oldest rotation first."""
         before, self._listed = self._listed, self._list()
         families: dict[object, list[Input]] = defaultdict(list)

@@ -4,21 +4,21 @@ import pytest
 from hypothesis import given
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.notebook.record_text import record_text
+from structlog_agentrecords.analysis.text import record_text
 
 from .scripts import TURN, awkward_text, record
 
 COLOR = re.compile(r"\x1b\[[0-9;]+m")
 
 
-def text_of(written, **options):
+def to_text(written, **options):
     (event,) = ar.parse(written, tz="UTC", on_problem=lambda problem: None)
     return record_text(event, **options)
 
 
 def test_each_part_of_a_record_has_its_mark():
     written = record(level="error", event="a\nb", logger="app.db", n=1, exception="x\ny")
-    assert text_of(written).split("\n") == [
+    assert to_text(written).split("\n") == [
         "2026-10-21 18:00:00 error    Alice [c] [running] a",
         "    | b",
         '    + logger="db" n=1',
@@ -28,7 +28,7 @@ def test_each_part_of_a_record_has_its_mark():
 
 
 def test_a_turn_shows_its_two_texts():
-    assert text_of(TURN).split("\n") == [
+    assert to_text(TURN).split("\n") == [
         "2026-10-21 18:00:00 turn     Alice [c] [waiting] turn 2",
         "    > user: Free?",
         "    | Today",
@@ -50,25 +50,25 @@ def test_a_turn_shows_its_two_texts():
     ],
 )
 def test_nothing_passes_for_another_part(keys, shown):
-    assert text_of(record(**keys)).endswith(shown)
+    assert to_text(record(**keys)).endswith(shown)
 
 
 def test_an_impossible_time_is_shown_as_unknown():
-    assert text_of(record().replace("-10-", "-13-")).startswith("????-??-?? ??:??:?? info")
+    assert to_text(record().replace("-10-", "-13-")).startswith("????-??-?? ??:??:?? info")
 
 
 @given(awkward_text)
 def test_no_text_steers_the_terminal_or_starts_a_record(text):
     keys = ["agent", "conversation", "state", "event", "exception", "level", f"key{text}"]
     written = record(**dict.fromkeys(keys, text))
-    plain = text_of(written)
+    plain = to_text(written)
     assert not re.search("[\0-\x08\x0b-\x1f\x7f-\x9f\u202e\ud800]", plain)
     assert all(re.match(r"    [|+!] ", line) for line in plain.split("\n")[1:])
-    assert COLOR.sub("", text_of(written, color=True)) == plain
+    assert COLOR.sub("", to_text(written, color=True)) == plain
 
 
 def test_colours_follow_the_name_and_the_level():
-    assert "\x1b[1;38;5;133mAlice" in text_of(record(), color=True)
-    assert "\x1b[1;38;5;133m" not in text_of(record(agent="Bob"), color=True)
-    assert "\x1b[33mwarning" in text_of(record(level="warning"), color=True)
-    assert "\x1b[1;31mcritical" in text_of(record(level="critical"), color=True)
+    assert "\x1b[1;38;5;133mAlice" in to_text(record(), color=True)
+    assert "\x1b[1;38;5;133m" not in to_text(record(agent="Bob"), color=True)
+    assert "\x1b[33mwarning" in to_text(record(level="warning"), color=True)
+    assert "\x1b[1;31mcritical" in to_text(record(level="critical"), color=True)

@@ -17,9 +17,9 @@ pl = pytest.importorskip("polars")
 
 from polars.testing import assert_frame_equal  # noqa: E402
 
-from structlog_agentrecords.format import fields as json_fields  # noqa: E402
+from structlog_agentrecords.analysis import table  # noqa: E402
+from structlog_agentrecords.format import json_load as json_fields  # noqa: E402
 from structlog_agentrecords.format.parser import BlockParser  # noqa: E402
-from structlog_agentrecords.notebook import table  # noqa: E402
 
 
 def assert_same_as_read(source, **options):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..format.problems import RecordError
+from ..format.errors import RecordError
 from ..reading.options import Options
 from .columns import Schema
 from .frames import as_pandas
