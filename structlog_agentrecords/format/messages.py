@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+ROLES = ("system", "developer", "user", "assistant", "tool")
+
 _ROLES = {
     # LangChain
     "human": "user",
@@ -27,6 +29,12 @@ _TEXT_KEYS = {
     "user-prompt": "content",
     "text-content": "content",
 }
+
+
+def is_message(event: Mapping[str, object]) -> bool:
+    """Whether *event* is a message record: a history record with one of the `ROLES`."""
+    role = event.get("role")
+    return event.get("history") is True and isinstance(role, str) and role in ROLES
 
 
 def list_messages(messages: object) -> list[object]:

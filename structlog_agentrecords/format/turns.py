@@ -32,10 +32,12 @@ def parse_turn(line: str, times: TimeReader, problems: Problems) -> Event | None
     if not isinstance(turn, dict) or not _has_turn_keys(turn):
         problems.append((0, f"not a turn: {excerpt(line)}, expected {EXPECTED_TURN!r}"))
         return None
+    # LibreFang's format demands whole seconds, so the exact time has a key of its own.
+    written = turn.pop("exact_timestamp", turn.get("timestamp"))
     try:
-        turn["timestamp"] = times.read(turn.get("timestamp", ""))
+        turn["timestamp"] = times.read(written)
     except (TypeError, ValueError):
-        problems.append((0, f"impossible time: {excerpt(str(turn.get('timestamp')))}"))
+        problems.append((0, f"impossible time: {excerpt(str(written))}"))
         turn["timestamp"] = None
     # LibreFang's own hook passes on whatever the id is.
     turn["agent"] = "unknown" if turn["agent_id"] is None else str(turn["agent_id"])

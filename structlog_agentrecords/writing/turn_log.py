@@ -17,6 +17,7 @@ from .append import Appender
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, MutableMapping
+    from datetime import tzinfo
     from typing import Any
 
     from .redactor import Redactor
@@ -32,58 +33,32 @@ def conversations_folder(home: str | os.PathLike[str]) -> str:
     return os.path.join(home, "logs", "conversations")
 
 
-class TurnLog:
-    """Appends a summary of each turn to `<agent>.jsonl`. A failed write never raises.
-
-    As a processor, it audits the events that have `turn=True` and `messages`, and passes
-    them on with `message_count` in place of the messages.
+class TurnAuditor:
+    """The processor behind `TurnLog`, on an appender that others may share.
 
     Args:
-        directory: By default `logs/conversations` in `$LIBREFANG_HOME` or `~/.librefang`.
-        max_chars: Where the two texts are cut; `None` keeps them whole.
-        redact: `True` or a `Redactor`, to mask the texts before they are cut.
-        max_bytes, backups, fsync, mode, on_error: As for `AgentFiles`.
+        exact_time: Also write `exact_timestamp`: the event's own time, or else the present one.
+        zone: The zone of an event's time that names none.
     """
 
     def __init__(
         self,
-        directory: str | os.PathLike[str] | None = None,
+        appender: Appender,
         *,
-        max_chars: int | None = 200,
-        redact: bool | Redactor = False,
-        max_bytes: int | None = None,
-        backups: int | None = None,
-        fsync: bool = False,
-        mode: int = 0o600,
-        on_error: Callable[[Exception], object] | None = None,
+        max_chars: int | None,
+        redactor: Redactor | None = None,
+        exact_time: bool = False,
+        zone: tzinfo | None = None,
     ) -> None:
         if max_chars is not None and type(max_chars) is not int:
             raise TypeError(f"max_chars must be an int or None, not {max_chars!r}")
         if max_chars is not None and max_chars < 0:
             raise ValueError(f"max_chars must be 0 or more, not {max_chars}")
         self._max_chars = max_chars
-        self._redactor = redactor_for(redact)
-        self._appender = Appender(
-            conversations_folder(librefang_home()) if directory is None else directory,
-            max_bytes=max_bytes,
-            backups=backups,
-            fsync=fsync,
-            mode=mode,
-            on_error=on_error,
-        )
-
-    @property
-    def failures(self) -> int:
-        """How many turns could not be written."""
-        return self._appender.failures
-
-    def close(self) -> None:
-        """Close the open files. A later turn opens its file again."""
-        self._appender.close()
-
-    def after_turn(self, agent_id: object, messages: object) -> None:
-        """Audit the turn that ends *messages*, the conversation so far."""
-        self._audit({} if agent_id is None else {"agent": agent_id}, messages)
+        self._appender = appender
+        self._redactor = redactor
+        self._exact_time = exact_time
+        self._zone = zone
 
     def __call__(
         self, logger: object, method_name: str, event_dict: MutableMapping[str, Any]
@@ -127,6 +102,8 @@ class TurnLog:
 
             if entry["conversation"] == NO_CONVERSATION:
                 del entry["conversation"]
+        if self._exact_time:
+            entry |= _exact_times(context.get("timestamp"), self._zone)
         return entry
 
     def _excerpt(self, text: str) -> str:
@@ -135,6 +112,59 @@ class TurnLog:
         if self._max_chars is None or len(text) <= self._max_chars:
             return text
         return text[: self._max_chars] + "..."
+
+
+class TurnLog(TurnAuditor):
+    """Appends a summary of each turn to `<agent>.jsonl`. A failed write never raises.
+
+    As a processor, it audits the events that have `turn=True` and `messages`, and passes
+    them on with `message_count` in place of the messages.
+
+    Args:
+        directory: By default `logs/conversations` in `$LIBREFANG_HOME` or `~/.librefang`.
+        max_chars: Where the two texts are cut; `None` keeps them whole.
+        redact: `True` or a `Redactor`, to mask the texts before they are cut.
+        exact_time: Also write `exact_timestamp`, which has microseconds.
+        max_bytes, backups, fsync, mode, on_error: As for `AgentFiles`.
+    """
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str] | None = None,
+        *,
+        max_chars: int | None = 200,
+        redact: bool | Redactor = False,
+        exact_time: bool = False,
+        max_bytes: int | None = None,
+        backups: int | None = None,
+        fsync: bool = False,
+        mode: int = 0o600,
+        on_error: Callable[[Exception], object] | None = None,
+    ) -> None:
+        appender = Appender(
+            conversations_folder(librefang_home()) if directory is None else directory,
+            max_bytes=max_bytes,
+            backups=backups,
+            fsync=fsync,
+            mode=mode,
+            on_error=on_error,
+        )
+        super().__init__(
+            appender, max_chars=max_chars, redactor=redactor_for(redact), exact_time=exact_time
+        )
+
+    @property
+    def failures(self) -> int:
+        """How many turns could not be written."""
+        return self._appender.failures
+
+    def close(self) -> None:
+        """Close the open files. A later turn opens its file again."""
+        self._appender.close()
+
+    def after_turn(self, agent_id: object, messages: object) -> None:
+        """Audit the turn that ends *messages*, the conversation so far."""
+        self._audit({} if agent_id is None else {"agent": agent_id}, messages)
 
 
 def redactor_for(redact: bool | Redactor) -> Redactor | None:
@@ -155,6 +185,18 @@ def _with_scope(event: Mapping[str, Any]) -> Mapping[str, Any]:
     from ..context.merge import merge_agent_context
 
     return merge_agent_context(None, "", dict(event))
+
+
+def _exact_times(timestamp: object, zone: tzinfo | None) -> dict[str, str]:
+    from datetime import UTC, datetime
+
+    from ..format.times import moment_of
+
+    moment = (moment_of(timestamp, zone) or datetime.now(UTC)).astimezone(UTC).replace(tzinfo=None)
+    return {
+        "timestamp": f"{moment.isoformat(timespec='seconds')}Z",
+        "exact_timestamp": f"{moment.isoformat(timespec='microseconds')}Z",
+    }
 
 
 def _last_text(role: str, roles: list[str | None], messages: list[object]) -> str:
