@@ -10,6 +10,7 @@ import sys
 from _thread import get_ident
 from time import monotonic
 
+from .disk_options import DiskOptions
 from .open_file import OpenFile
 from .pool import POOL
 from .rotation import Rotation
@@ -17,6 +18,7 @@ from .rotation import Rotation
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
 # A file system whose inode numbers drift must not hold a record up for ever.
 _MAX_REOPENINGS = 100
@@ -27,23 +29,18 @@ class Appender:
     """Appends records to the files of one folder."""
 
     def __init__(
-        self,
-        directory: str | os.PathLike[str],
-        *,
-        max_bytes: int | None = None,
-        backups: int | None = None,
-        fsync: bool = False,
-        mode: int = 0o600,
-        on_error: Callable[[Exception], object] | None = None,
+        self, directory: str | os.PathLike[str], options: DiskOptions | None = None, **old: Any
     ) -> None:
+        options = options or DiskOptions(**old)
         self._files: dict[str, OpenFile] = {}
         self.directory = _absolute_folder(directory)
-        _check_options(max_bytes, backups, fsync, mode, on_error)
         self.failures = 0
-        self._rotation = None if max_bytes is None else Rotation(max_bytes, backups)
-        self._fsync = fsync
-        self._mode = mode
-        self._on_error = on_error
+        self._rotation = (
+            None if options.max_bytes is None else Rotation(options.max_bytes, options.backups)
+        )
+        self._fsync = options.fsync
+        self._mode = options.mode
+        self._on_error = options.on_error
         self._causes_said: set[object] = set()
         self._threads_in_on_error: set[int] = set()
 
@@ -184,29 +181,3 @@ def _absolute_folder(directory: str | os.PathLike[str]) -> str:
     if not path or "\0" in path:
         raise ValueError(f"directory must name a folder, not {path!r}")
     return os.path.abspath(os.path.expanduser(path))
-
-
-def _check_options(
-    max_bytes: object, backups: object, fsync: object, mode: object, on_error: object
-) -> None:
-    if max_bytes is not None:
-        _check_whole_number("max_bytes", max_bytes, least=1)
-    if backups is not None:
-        _check_whole_number("backups", backups, least=0)
-        if max_bytes is None:
-            raise ValueError("backups needs max_bytes: without it no file is rotated")
-    if not isinstance(fsync, bool):
-        raise TypeError(f"fsync must be True or False, not {fsync!r}")
-    if not isinstance(mode, int):
-        raise TypeError(f"mode must be a number such as 0o640, not {mode!r}")
-    if mode & ~0o777 or mode & 0o600 != 0o600:
-        raise ValueError(f"mode must let the owner read and write, as 0o640 does, not {mode:#o}")
-    if on_error is not None and not callable(on_error):
-        raise TypeError(f"on_error must be callable, not {on_error!r}")
-
-
-def _check_whole_number(option: str, value: object, *, least: int) -> None:
-    if not isinstance(value, int) or isinstance(value, bool):
-        raise TypeError(f"{option} must be a whole number, not {value!r}")
-    if value < least:
-        raise ValueError(f"{option} must be at least {least}, not {value}")
