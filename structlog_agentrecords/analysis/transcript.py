@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
-from typing import Unpack
+from collections.abc import Iterable
+from datetime import tzinfo
+from typing import IO, Unpack
 
+from ..atomic import atomic_write
 from ..format.records import Event
 from ..format.times import shown_in, zone_of
 from ..reading.options import ReadOptions
 from ..reading.reader import read
 from ..reading.sources import Source
 from .cutting import Limits, more
-from .html import TranscriptHtml
+from .page import TranscriptHtml
 from .record_views import view_of
 from .text import view_text
 
@@ -61,8 +63,16 @@ class Transcript:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page. What the limits cut is folded there, not lost."""
-        with Path(path).open("w", encoding="utf-8") as page:
-            page.writelines(TranscriptHtml(self._events, self._limits, keeps_all=True).page())
+        page = TranscriptHtml(self._events, self._limits, keeps_all=True).page()
+        with atomic_write(path) as file:
+            file.writelines(map(str.encode, page))
+
+
+def write_page(events: Iterable[Event], file: IO[bytes], zone: tzinfo | None) -> None:
+    """Write the page that `Transcript.save` does, with its times in *zone*."""
+    shown = [event | {"timestamp": shown_in(event["timestamp"], zone)} for event in events]
+    page = TranscriptHtml(shown, Limits(500, 40, 4000), keeps_all=True).page()
+    file.writelines(map(str.encode, page))
 
 
 def _short_text(event: Event, limits: Limits) -> str:
