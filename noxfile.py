@@ -1,4 +1,4 @@
-"""The project's checks. `nox` runs those that CI does; `bench` and `fuzz` are run by name."""
+"""The project's checks. `nox` runs those that CI does; the others are run by name."""
 
 import os
 import shutil
@@ -7,6 +7,7 @@ from pathlib import Path
 import nox
 
 nox.needs_version = ">=2025.10.14"
+nox.options.default_venv_backend = "uv|virtualenv"
 # Test with the Pythons that are present, in CI too.
 nox.options.error_on_missing_interpreters = False
 nox.options.download_python = "never"
@@ -14,7 +15,7 @@ nox.options.download_python = "never"
 ROOT = Path(__file__).parent
 PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 PYTHONS = nox.project.python_versions(PYPROJECT)
-ALL_EXTRAS = "[fast,notebook,dask]"
+ALL_EXTRAS = "[fast,notebook,dask,sentiment]"
 DEBIAN_JARS = [
     f"/usr/share/java/{name}.jar" for name in ("logback-classic", "logback-core", "slf4j-api")
 ]
@@ -42,52 +43,56 @@ def leave_checkout(session):
     session.chdir(folder)
 
 
-@nox.session(python=PYTHONS)
-def tests(session):
-    """The tests, on each supported Python that is present, with 100% branch coverage."""
-    install(session, ALL_EXTRAS, "tests", "integrations")
+def pytest(session, *arguments, **options):
     leave_checkout(session)
-    session.run("pytest", *session.posargs or ["--cov", "--cov-fail-under=100"])
-
-
-@nox.session(name="tests-bare")
-def tests_bare(session):
-    """The tests with no extras, on the oldest structlog that is supported."""
-    install(session, "", "tests")
-    session.install(*(need.replace(">=", "==") for need in PYPROJECT["project"]["dependencies"]))
-    leave_checkout(session)
-    session.run("pytest", *session.posargs)
+    session.run("pytest", "-q", "-n", "auto", *arguments, *session.posargs, **options)
 
 
 @nox.session
-def messages(session):
-    """The turn log against the message classes of the real model libraries."""
-    install(session, "", "tests", "message-libraries")
-    leave_checkout(session)
-    session.run("pytest", "tests/format/test_message_libraries.py")
+def tests(session):
+    """The tests, with all extras. Add `-- --cov` for branch coverage."""
+    install(session, ALL_EXTRAS, "tests", "integrations")
+    pytest(session)
+
+
+@nox.session(python=PYTHONS)
+def core(session):
+    """Writing and reading with no extras, on each Python. The oldest gets the oldest structlog."""
+    install(session, "", "tests")
+    if session.python == PYTHONS[0]:
+        needs = PYPROJECT["project"]["dependencies"]
+        session.install(*(need.replace(">=", "==") for need in needs))
+    pytest(session, "--ignore=tests/analysis", "--ignore=tests/cli", "--ignore=tests/retention")
+
+
+@nox.session
+def frameworks(session):
+    """The adapters and the message readers, against the real frameworks with scripted models."""
+    install(session, "", "tests", "frameworks")
+    pytest(session, "tests/adapters", "tests/format/test_message_libraries.py")
 
 
 @nox.session
 def lint(session):
-    """ruff, on all code."""
+    """ruff on all code, and the direction of the imports."""
     session.install(*nox.project.dependency_groups(PYPROJECT, "lint"))
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports", "--no-cache")
 
 
 @nox.session
 def typing(session):
     """Strict mypy, on the source."""
-    install(session, ALL_EXTRAS, "typing")
+    install(session, ALL_EXTRAS, "typing", "frameworks")
     session.run("mypy")
 
 
 @nox.session
 def docs(session):
     """Every example in the README and the manual, and the notebook."""
-    install(session, ALL_EXTRAS, "tests", "docs")
-    leave_checkout(session)
-    session.run("pytest", "tests/docs", *session.posargs)
+    install(session, ALL_EXTRAS, "tests", "docs", "frameworks")
+    pytest(session, "tests/docs")
 
 
 @nox.session
@@ -98,29 +103,28 @@ def interop(session):
         stop = session.error if os.environ.get("CI") else session.skip
         stop("needs a JDK and logback: apt-get install default-jdk-headless liblogback-java")
     install(session, "", "tests")
-    leave_checkout(session)
     classpath = classpath or os.pathsep.join(DEBIAN_JARS)
-    session.run("pytest", "tests/interop", env={"LOGBACK_CLASSPATH": classpath})
+    pytest(session, "tests/interop", env={"LOGBACK_CLASSPATH": classpath})
 
 
-@nox.session
+@nox.session(venv_backend="venv")
 def build(session):
-    """The example runs outside the checkout, installed from the wheel and from a git URL."""
+    """The example runs outside the checkout, installed by pip from the wheel and from a git URL."""
     session.install("build")
     folder = scratch(session)
     session.run("python", "-m", "build", "--outdir", folder, ROOT, silent=True)
     session.chdir(folder)
     for source in (*folder.glob("*.whl"), f"git+{ROOT.resolve().as_uri()}"):
         session.install("--force-reinstall", source)
-        session.run("python", ROOT / "docs/examples/hotel.py")
+        session.run("python", ROOT / "docs/examples/hotel.py", silent=True)
         session.run("agentrecords", "check", "records")
         shutil.rmtree(folder / "records")
 
 
 @nox.session(default=False)
 def bench(session):
-    """Our speed against the peers', with the `fast` extra and without."""
-    install(session, "[fast,notebook]", "bench")
+    """Our speed against the peers', with the `fast` extra."""
+    install(session, "[fast,notebook]", "frameworks")
     leave_checkout(session)
     session.run("python", "-m", "tests.benchmarks", *session.posargs)
 

@@ -14,8 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        session:
-          [tests-3.11, tests-3.12, tests-3.13, tests-bare, messages, lint, typing, docs, interop, build]
+        session: [tests, core, frameworks, lint, typing, docs, interop, build]
     steps:
       - uses: actions/checkout@v4
         with:
@@ -23,9 +22,10 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: |
+            3.14
             3.13
             3.12
             3.11
-      - run: sudo apt-get update && sudo apt-get install -y liblogback-java logrotate strace
-      - run: python -m pip install nox
+      - run: sudo apt-get update && sudo apt-get install -y liblogback-java lnav logrotate strace
+      - run: python -m pip install "nox[uv]"
       - run: nox --error-on-missing-interpreters -s ${{ matrix.session }}
