@@ -5,136 +5,223 @@ from __future__ import annotations
 import logging
 import os
 import sys
-from collections.abc import Callable
-from datetime import tzinfo
-from typing import Any, TypedDict, Unpack
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TextIO, Unpack
 
 import structlog
 from structlog.typing import EventDict, Processor
 
 from .context.merge import merge_agent_context
+from .format.grammar import LEVEL_NUMBERS
 from .format.levels import level_number, min_level_of
-from .writing.bound_logger import AgentLogger
-from .writing.console import Console, ConsoleLine
-from .writing.files import AgentFiles
+from .format.values import interpolate, unique_key
+from .writing.console import Console, is_echo
+from .writing.files import FileOptions
+from .writing.recorder import Recorder
 from .writing.redactor import Redactor
-from .writing.shortcut import no_shortcut, shortcut_round
+from .writing.stamps import LOGGING_TYPES, expect_record
 from .writing.stdlib import AgentFilesHandler
-from .writing.turn_log import TurnLog, redactor_for
 
-# Loggers keep the list that they were first used with, so each call refills this one.
+_LEVEL_NAMES = {number: name for name, number in LEVEL_NUMBERS.items()}
+
+
+@dataclass
+class _LevelFilter:
+    """Processor. structlog's own filters drop an event before they can see that it is history."""
+
+    level: int
+
+    def __call__(self, logger: object, method_name: str, event: EventDict) -> EventDict:
+        if self.drops(method_name, event) and event.get("turn") is not True:
+            raise structlog.DropEvent
+        return event
+
+    def drops(self, method_name: str, event: EventDict) -> bool:
+        return level_number(method_name) < self.level and event.get("history") is not True
+
+
+# Loggers keep the objects that they were first used with, so each call changes these in place.
 _CHAIN: list[Processor] = []
+_FILTER = _LevelFilter(0)
+_installed: list[Processor] = []
 _undo: list[Callable[[], object]] = []
-
-
-class _FileOptions(TypedDict, total=False):
-    tz: tzinfo | str | None
-    exact_time: bool
-    fields: bool
-    default_agent: str
-    max_bytes: int | None
-    backups: int | None
-    fsync: bool
-    mode: int
-    on_error: Callable[[Exception], object] | None
 
 
 def configure(
     directory: str | os.PathLike[str],
     *,
-    console: bool = True,
+    console: bool | TextIO = True,
     level: str | int = "info",
     stdlib: bool = True,
+    processors: Iterable[Processor] = (),
     redact: bool | Redactor = False,
+    exact_time: bool = False,
+    episode_ids: bool = False,
     max_chars: int | None = 200,
-    **options: Unpack[_FileOptions],
-) -> AgentFiles:
-    """Send structlog's events to per-agent files in *directory*. Replaces an earlier call.
+    **options: Unpack[FileOptions],
+) -> Recorder:
+    """Give structlog a stock chain around a `Recorder`. Replaces any earlier configuration.
 
     Args:
-        console: Also print each event to standard output.
+        console: Also print each event: to standard output, or to this stream.
         level: The least level that is logged. History and turn audits are always written.
         stdlib: Route plain `logging` there too, beside the application's own handlers.
-        redact: `True` or a `Redactor`, to mask secrets before anything is written.
-        max_chars: As for `TurnLog`.
-        options: As for `AgentFiles`.
+        processors: Run on each event, `logging`'s too, before it is written or printed.
+        redact: `True` or a `Redactor`, to mask secrets before anything is written or printed.
+        exact_time, episode_ids, max_chars, options: As for `Recorder`.
     """
     # All that can be refused comes first, so that a wrong call leaves the last one in force.
     min_level = min_level_of(level)
-    files = AgentFiles(directory, **options)
-    turns = TurnLog(directory, max_chars=max_chars)
-    turns._appender = files._appender  # the same options, `.failures` and `.close()`
-    redactor = redactor_for(redact)
-    outputs = _Outputs(files, turns, redactor, console)
+    processors = _checked(processors)
+    recorder = Recorder(
+        directory,
+        redact=redact,
+        exact_time=exact_time,
+        episode_ids=episode_ids,
+        max_chars=max_chars,
+        **options,
+    )
+    output = _Output(recorder, Console(console), _FILTER)
 
+    _warn_of_dropped_chain(kept=processors)
     while _undo:
         _undo.pop()()
-    _undo.append(files.close)
-    AgentLogger.min_level = min_level
-    _CHAIN[:] = [merge_agent_context, outputs.write]
-    only_writes_files = not console and redactor is None
-    AgentLogger.shortcut = shortcut_round(_CHAIN, files) if only_writes_files else no_shortcut
+    _undo.append(recorder.close)
+    _FILTER.level = min_level
+    ids = [_add_episode_ids] if episode_ids else []
+    _installed[:] = [_FILTER, _add_call, merge_agent_context, *ids, *processors, output]
+    _CHAIN[:] = _installed
     structlog.configure(
         processors=_CHAIN,
-        wrapper_class=AgentLogger,
+        wrapper_class=_BoundLogger,
         context_class=dict,
-        logger_factory=Console,
+        logger_factory=_Logger,
         cache_logger_on_first_use=True,
     )
     if stdlib:
-        _route_logging(_Handler(outputs, min_level))
-    return files
+        _route_logging(_Handler(recorder, min_level, processors, output))
+    return recorder
 
 
-class _Outputs:
-    """The chain after the merge, as one processor that calls only what an event needs."""
+def _checked(processors: Iterable[Processor]) -> list[Processor]:
+    listed = list(processors) if isinstance(processors, Iterable) else None
+    if listed is None or not all(map(callable, listed)):
+        raise TypeError(f"processors must be a list of callables, not {processors!r}")
+    return listed
 
-    def __init__(
-        self, files: AgentFiles, turns: TurnLog, redactor: Redactor | None, console: bool
-    ) -> None:
-        self.files = files
-        self._write_record = files.__call__
-        self._turns = turns
-        self._redactor = redactor
-        self._console_line = ConsoleLine() if console else None
-        self._add_stack = structlog.processors.StackInfoRenderer([__package__ or ""])
 
-    def write(self, logger: object, method_name: str, event_dict: EventDict) -> EventDict | str:
-        if "stack_info" in event_dict and isinstance(event_dict["stack_info"], int):
-            event_dict = self._add_stack(logger, method_name, event_dict)
-        if self._redactor is not None:
-            event_dict = self._redactor(logger, method_name, event_dict)
-        if "turn" in event_dict:
-            event_dict = self._turns(logger, method_name, event_dict)
-            is_below = level_number(method_name) < AgentLogger.min_level
-            if is_below and event_dict.get("history") is not True:
-                return event_dict
-        self._write_record(logger, method_name, event_dict)
-        if self._console_line is None:
-            return event_dict
-        return self._console_line(method_name, event_dict)
+def _warn_of_dropped_chain(kept: list[Processor]) -> None:
+    chain = structlog.get_config()["processors"] if structlog.is_configured() else ()
+    if any(processor not in (*_installed, *kept) for processor in chain):
+        with suppress(AttributeError, OSError, ValueError):
+            sys.stderr.write(
+                "structlog-agentrecords: configure() has replaced this application's structlog "
+                "processors; to keep them, add a Recorder to your own chain instead\n"
+            )
+
+
+class _Logger:
+    """The wrapped logger: a name and the level. The chain's last processor does the output."""
+
+    disabled = False
+
+    def __init__(self, name: object = None, *_: object) -> None:
+        self.name = name
+        self._filter = _FILTER  # On the instance, so that it is pickled with a bound logger.
+
+    def getEffectiveLevel(self) -> int:
+        return self._filter.level
+
+    def isEnabledFor(self, level: int) -> bool:
+        return level >= self._filter.level
+
+
+class _BoundLogger(structlog.stdlib.BoundLogger):
+    """structlog's wrapper, with the names that only its filtering one has, and any level."""
+
+    msg = structlog.stdlib.BoundLogger.info
+    amsg = structlog.stdlib.BoundLogger.ainfo
+    awarn = structlog.stdlib.BoundLogger.awarning
+    is_enabled_for = structlog.stdlib.BoundLogger.isEnabledFor
+    get_effective_level = structlog.stdlib.BoundLogger.getEffectiveLevel
+
+    def log(self, level: int, event: str | None = None, *args: Any, **kw: Any) -> Any:
+        return self._proxy_to_logger(_LEVEL_NAMES.get(level, f"level {level}"), event, *args, **kw)
+
+
+def _add_call(logger: object, method_name: str, event: EventDict) -> EventDict:
+    """Add the logger's name, and fill in the message. Arguments that do not fit it are kept."""
+    if arguments := event.pop("positional_args", None):
+        filled = interpolate(event.get("event"), arguments)
+        if filled is None:
+            event[unique_key("args", event)] = arguments
+        else:
+            event["event"] = filled
+    if (name := getattr(logger, "name", None)) is not None:
+        event.setdefault("logger", name)
+    return event
+
+
+def _add_episode_ids(logger: object, method_name: str, event: EventDict) -> EventDict:
+    merge_agent_context(None, "", event)
+    return event
+
+
+@dataclass(eq=False)
+class _Output:
+    """The last processor: it records the event, and prints what was recorded."""
+
+    recorder: Recorder
+    console: Console
+    filter: _LevelFilter
+
+    def __call__(self, logger: Any, method_name: str, event: EventDict) -> str:
+        if isinstance(logger, _Logger):
+            self.emit(method_name, event, prints=self.console.is_on)
+            raise structlog.DropEvent
+        # The application has wrapped a logger of its own, which gets the console's line.
+        is_logging = isinstance(logger, LOGGING_TYPES)
+        prints = is_logging and self.prints_for(logger.name, level_number(method_name))
+        event = self.emit(method_name, event, prints=prints)
+        line = self.console.render(method_name, event)
+        if is_logging:
+            expect_record(logger, method_name, {"event": line}, self.recorder.directory)
+        return line
+
+    def prints_for(self, name: str, level: int) -> bool:
+        return self.console.is_on and not self.console.is_shown_by_application(name, level)
+
+    def emit(self, method_name: str, event: EventDict, *, prints: bool) -> EventDict:
+        if not isinstance(event, dict):
+            raise TypeError(f"configure's processors must return the event dict, not {event!r}")
+        if is_echo(event.get("event")):
+            raise structlog.DropEvent
+        event = self.recorder.screen(method_name, event)
+        if "turn" in event and self.filter.drops(method_name, event):
+            raise structlog.DropEvent
+        self.recorder.write(method_name, event.copy())
+        if prints:
+            self.console.print(self.console.render(method_name, event))
+        return event
 
 
 class _Handler(AgentFilesHandler):
-    def __init__(self, outputs: _Outputs, level: int) -> None:
-        super().__init__(outputs.files, level)
-        self._outputs = outputs
+    def __init__(
+        self, recorder: Recorder, level: int, processors: list[Processor], output: _Output
+    ) -> None:
+        super().__init__(recorder, level)
+        self._processors = processors
+        self._output = output
 
-    def _write(self, record: logging.LogRecord, event: dict[str, Any]) -> None:
-        line = self._outputs.write(None, event["level"], event)
-        if isinstance(line, str) and not _is_printed_by_application(record):
-            Console().msg(line)
-
-
-def _is_printed_by_application(record: logging.LogRecord) -> bool:
-    logger: logging.Logger | None = logging.getLogger(record.name)
-    while logger is not None:
-        for handler in logger.handlers:
-            stream = getattr(handler, "stream", False)
-            if stream in (sys.stdout, sys.stderr) and record.levelno >= handler.level:
-                return True
-        logger = logger.parent
-    return False
+    def write(self, record: logging.LogRecord, event: Any) -> None:
+        level = record.levelname.lower()
+        with suppress(structlog.DropEvent):
+            for processor in self._processors:
+                event = processor(_Logger(record.name), level, event)
+            prints = self._output.prints_for(record.name, record.levelno)
+            self._output.emit(level, event, prints=prints)
 
 
 def _route_logging(handler: logging.Handler) -> None:
@@ -146,7 +233,7 @@ def _route_logging(handler: logging.Handler) -> None:
         root.setLevel(handler.level)
 
         def restore_level() -> None:
-            if root.level == handler.level:  # or else the application has since set its own
+            if root.level == handler.level:  # Otherwise the application has since set its own.
                 root.setLevel(former_level)
 
         _undo.append(restore_level)

@@ -18,7 +18,7 @@ def test_one_call_writes_logs_histories_and_turns(tmp_path, capsys):
     files = ar.configure(tmp_path, console=False, max_chars=4, exact_time=True)
     log = structlog.get_logger("a.b").bind(run=1)
     with ar.scope(agent="Alice"):
-        log.info("found %d", 2, self="me")
+        log.info("found %d", 2, me="me")
         log.info("offered", history=True)
         log.info("turn", turn=True, messages=TURN)
         logging.getLogger("httpx").info("GET")
@@ -29,7 +29,7 @@ def test_one_call_writes_logs_histories_and_turns(tmp_path, capsys):
         "Alice.jsonl": ["turn"],
     }
     first = next(ar.read(tmp_path / "Alice.log"))
-    assert (first["logger"], first["run"], first["self"]) == ("b", 1, "me")
+    assert (first["logger"], first["run"], first["me"]) == ("b", 1, "me")
     assert next(ar.read(tmp_path / "Alice.jsonl"))["last_user_message"] == "I am..."
     assert (files.failures, capsys.readouterr()) == (0, ("", ""))
 
@@ -205,7 +205,7 @@ def test_async_methods_take_what_the_others_do_and_know_their_caller(tmp_path):
     async def caller(log):
         await log.alog(25, "any level")
         await log.awarning("%d do not fit", "these")
-        await log.ainfo(event="keywords", level="error", self=1)
+        await log.ainfo(event="keywords", level="error")
         await log.aexception("failed")
 
     asyncio.run(caller(structlog.get_logger()))

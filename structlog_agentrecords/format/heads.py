@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from functools import lru_cache
 
 from .filenames import HISTORY_EXTENSION, LOG_EXTENSION, agent_of_stem, file_stem
 from .grammar import (
@@ -16,27 +16,15 @@ from .grammar import (
 from .values import escape_surrogates
 
 
-class Head(NamedTuple):
-    text: str
-    overrides: dict[str, str]
-    """The exact values, for the fields line, of whatever `text` would read back wrongly."""
-    file_name: str
+Overrides = dict[str, str]
+"""The exact values, for the fields line, of whatever the first line would read back wrongly."""
 
 
-def make_head(
-    level: str | None,
-    state: str | None,
-    conversation: str | None,
-    agent: str | None,
-    logger: str | None,
-    *,
-    default_agent: str,
-    in_agents_file: bool,
-) -> Head:
-    """The head of a log record, or of a history record if *level* is `None`."""
-    overrides: dict[str, str] = {}
-    text = " " if level is None else f" {_level_column(level, overrides)} "
-
+# Cached apart from the rest, since conversations come and go while agents stay.
+@lru_cache(maxsize=4096)
+def brackets_of(state: str | None, conversation: str | None) -> tuple[str, Overrides]:
+    """The state and the conversation, each in its brackets."""
+    overrides: Overrides = {}
     if state is not None:
         state = escape_surrogates(state)
         if state in NO_STATE or escape_bracketed(state) != state:
@@ -44,10 +32,26 @@ def make_head(
     conversation = NO_CONVERSATION if conversation is None else escape_surrogates(conversation)
     if escape_bracketed(conversation) != conversation:
         overrides["conversation"] = conversation
-    text += f"[{escape_bracketed(state or '')}] [{escape_bracketed(conversation)}] "
+    return f"[{escape_bracketed(state or '')}] [{escape_bracketed(conversation)}]", overrides
 
+
+@lru_cache(maxsize=16_384)
+def speaker_of(
+    level: str | None,
+    agent: str | None,
+    logger: str | None,
+    default_agent: str,
+    in_agents_file: bool,
+) -> tuple[str, Overrides, str, Overrides, str]:
+    """The level's column and the name, each with its overrides, and the file's name.
+
+    A *level* of `None` stands for a history record.
+    """
+    level_overrides: Overrides = {}
     if level is None:
-        logger = None
+        column, extension, logger = "", HISTORY_EXTENSION, None
+    else:
+        column, extension = _level_column(level, level_overrides) + " ", LOG_EXTENSION
     if agent is None:
         # As with logback, a lone logger speaks for itself, unless it is filed under an agent.
         agent = default_agent if logger is None or in_agents_file else _last_segment(logger)
@@ -55,13 +59,11 @@ def make_head(
     name = agent if logger is None or logger == agent else _last_segment(logger)
     file_says_agent = in_agents_file and agent_of_stem(stem) == agent
     name, agent = escape_surrogates(name), escape_surrogates(agent)
-    overrides.update(_name_overrides(name, agent, file_says_agent))
-
-    extension = HISTORY_EXTENSION if level is None else LOG_EXTENSION
-    return Head(f"{text}{escape_name(name)} ", overrides, stem + extension)
+    name_overrides = _name_overrides(name, agent, file_says_agent)
+    return column, level_overrides, escape_name(name), name_overrides, stem + extension
 
 
-def _level_column(level: str, overrides: dict[str, str]) -> str:
+def _level_column(level: str, overrides: Overrides) -> str:
     level = LEVEL_OF_NAME.get(level.lower()) or escape_surrogates(level)
     if level in LEVEL_COLUMNS:
         return LEVEL_COLUMNS[level]
@@ -73,7 +75,7 @@ def _last_segment(logger: str) -> str:
     return logger.rpartition(".")[2]
 
 
-def _name_overrides(name: str, agent: str, file_says_agent: bool) -> dict[str, str]:
+def _name_overrides(name: str, agent: str, file_says_agent: bool) -> Overrides:
     written = escape_name(name)
     if name == agent:
         reads_back = written == name and (" " not in name or file_says_agent)

@@ -2,136 +2,131 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, MutableMapping
-from datetime import UTC, datetime, tzinfo
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any, ClassVar
 
+from .clock import Clock, written_times
 from .grammar import (
     CONTINUATION,
     EMPTY_LINES,
     GUARD,
     INNER_BOUNDARY,
-    RECORD_KEYS,
     could_be_torn_year,
     find_trace,
     is_torn_first_line,
 )
-from .heads import Head, make_head
-from .json_dump import dump_fields
-from .times import Clock, line_time, moment_of, zone_of
+from .heads import brackets_of, speaker_of
+from .json_dump import encode_json
+from .oversize import shorten
+from .splitter import MAX_RECORD_BYTES
+from .times import moment_of, zone_of
 from .values import escape_surrogates, format_trace, interpolate, to_json, to_text, unique_key
 
-# An event with none of these keys has nothing left to settle but its head and message.
-_UNUSUAL_KEYS = frozenset(
-    {
-        "_from_structlog",
-        "_record",
-        "exc_info",
-        "exception",
-        "history",
-        "logger_name",
-        "positional_args",
-        "timestamp",
-    }
-)
-INTERPRETED_KEYS = _UNUSUAL_KEYS | RECORD_KEYS
-"""Any other key is simply a field."""
-_MAX_HEADS = 16_384
-_LONGEST_CACHED_HEAD = 512
+
+@dataclass(frozen=True, kw_only=True)
+class RenderOptions:
+    """Checked when made, so that a wrong option never fails a log call. See `LogRenderer`."""
+
+    tz: tzinfo | str | None = None
+    exact_time: bool = False
+    fields: bool = True
+    default_agent: str = "app"
+
+    def __post_init__(self) -> None:
+        for option, value in (("exact_time", self.exact_time), ("fields", self.fields)):
+            if not isinstance(value, bool):
+                raise TypeError(f"{option} must be True or False, not {value!r}")
+        if self.exact_time and not self.fields:
+            raise ValueError(
+                "exact_time=True needs the fields line, which fields=False omits: "
+                "pass exact_time=False too"
+            )
+        if not isinstance(self.default_agent, str):
+            raise TypeError(f"default_agent must be a string, not {self.default_agent!r}")
+        if not self.default_agent:
+            raise ValueError("default_agent must not be empty")
+        zone_of(self.tz)
 
 
 class RecordRenderer:
     """Renders both kinds of record, and says in which of the agent's files each belongs."""
 
-    def __init__(
-        self,
-        *,
-        tz: tzinfo | str | None,
-        exact_time: bool,
-        fields: bool,
-        default_agent: str,
-        in_agents_file: bool,
-    ) -> None:
-        for option, value in (("exact_time", exact_time), ("fields", fields)):
-            if not isinstance(value, bool):
-                raise TypeError(f"{option} must be True or False, not {value!r}")
-        if exact_time and not fields:
-            raise ValueError("exact_time=True needs the fields line, which fields=False omits")
-        if not isinstance(default_agent, str):
-            raise TypeError(f"default_agent must be a string, not {default_agent!r}")
-        if not default_agent:
-            raise ValueError("default_agent must not be empty")
-        self._zone = zone_of(tz)
-        self.clock = Clock(self._zone)
-        self.exact_time = exact_time
-        self.writes_fields = fields
-        self._default_agent = to_text(default_agent)
+    def __init__(self, options: RenderOptions, *, in_agents_file: bool) -> None:
+        self._options = options
+        self._default_agent = to_text(options.default_agent)
         self._in_agents_file = in_agents_file
-        self.heads: dict[tuple[str | None, ...], Head] = {}
+        self._zone = zone_of(options.tz)
+        self._clock = Clock(self._zone)
 
     def render(
-        self, method_name: str, event_dict: Mapping[str, Any], is_history: bool
-    ) -> tuple[str, str]:
-        """The record without its final LF, and its file's name."""
-        fields = {**event_dict}
+        self, method_name: str, fields: dict[str, Any], is_history: bool
+    ) -> tuple[str, bytes]:
+        """The file's name and the record. It takes the event apart, so give it a copy."""
         message = fields.pop("event", "")
         level = fields.pop("level", None)
         state = fields.pop("episode_state", None)
         conversation = fields.pop("conversation", None)
         agent = fields.pop("agent", None)
         logger = fields.pop("logger", None)
+        if logger is None:
+            logger = fields.pop("logger_name", None)
 
+        # The tests are spelled out, as a call for each would cost more than the work.
         if type(message) is not str:
             message = to_text(message)
-        if self.exact_time or not _UNUSUAL_KEYS.isdisjoint(fields):
-            if logger is None:
-                logger = fields.pop("logger_name", None)
+        if "positional_args" in fields or "_from_structlog" in fields:
             message = _take_arguments(message, fields)
-            time = self._take_time(fields)
-            trace = _take_trace(fields)
-            _take_history(fields, is_history)
+        if "timestamp" in fields or "_record" in fields:
+            time, exact_time = self._take_time(fields)
         else:
-            time = self.clock.now()
-            trace = None
+            time, exact_time = self._clock.now()
+        if self._options.exact_time:
+            fields["timestamp"] = exact_time
+        trace = _take_trace(fields) if "exc_info" in fields or "exception" in fields else None
+        if "history" in fields:
+            _take_history(fields, is_history)
 
-        # Spelt out, as a call for each would cost more than the rest of the record.
-        key = (
-            None if is_history else method_name if level is None else to_text(level),
+        brackets, scope_overrides = brackets_of(
             state if type(state) is str or state is None else to_text(state),
             conversation
             if type(conversation) is str or conversation is None
             else to_text(conversation),
+        )
+        if level is None:
+            level = method_name
+        column, level_overrides, name, name_overrides, file_name = speaker_of(
+            None if is_history else level if type(level) is str else to_text(level),
             agent if type(agent) is str or agent is None else to_text(agent),
             logger if logger is None or type(logger) is str else to_text(logger),
+            self._default_agent,
+            self._in_agents_file,
         )
-        head, overrides, file_name = self.heads.get(key) or self.new_head(*key)
-        if "\n" in message:
-            message = message.replace("\n", CONTINUATION)
-        if not message.isascii():
-            message = escape_surrogates(message)
+        written = fields
+        if not self._options.fields:
+            written = {}
+        elif level_overrides or scope_overrides or name_overrides:
+            written = {**level_overrides, **scope_overrides, **name_overrides, **fields}
 
-        if not self.writes_fields:
-            fields = {}
-        elif overrides:
-            fields = {**overrides, **fields}
+        text = message.replace("\n", CONTINUATION)
+        record = f"{time} {column}{brackets} {name} {text}\n".encode("utf-8", "backslashreplace")
         if trace is not None:
-            return f"{time}{head}{message}{_with_trace(fields, trace)}", file_name
+            record += _with_trace(written, trace)
         # A record that ended in CR could pass for a Windows line end.
-        if fields or message.endswith("\r"):
-            return f"{time}{head}{message}\n{GUARD}{dump_fields(fields)}", file_name
-        return f"{time}{head}{message}", file_name
+        elif written or message.endswith("\r"):
+            record += _fields_line(written)
+        if len(record) <= MAX_RECORD_BYTES:
+            return file_name, record
 
-    def new_head(self, *key: str | None) -> Head:
-        head = make_head(
-            *key, default_agent=self._default_agent, in_agents_file=self._in_agents_file
-        )
-        if sum(len(part) for part in key if part) <= _LONGEST_CACHED_HEAD:
-            if len(self.heads) >= _MAX_HEADS:
-                self.heads.clear()
-            self.heads[key] = head
-        return head
+        event = {"event": message, "level": level, "agent": agent, "logger": logger}
+        event |= {"episode_state": state, "conversation": conversation, "timestamp": exact_time}
+        if trace is not None:
+            event["exception"] = trace
+        event = shorten(event, fields if written else {}, MAX_RECORD_BYTES / len(record))
+        return self.render(method_name, event, is_history)
 
-    def _take_time(self, fields: dict[str, Any]) -> str:
+    def _take_time(self, fields: dict[str, Any]) -> tuple[str, str]:
         timestamp = fields.pop("timestamp", None)
         record = fields.pop("_record", None)
         moment = None
@@ -141,10 +136,7 @@ class RecordRenderer:
                 fields[unique_key("timestamp_text", fields)] = to_text(timestamp)
         if moment is None and record is not None:
             moment = moment_of(getattr(record, "created", None), self._zone)
-        if self.exact_time:
-            moment = moment or datetime.now(UTC).astimezone(self._zone)
-            fields["timestamp"] = datetime.isoformat(moment, timespec="microseconds")
-        return self.clock.now() if moment is None else line_time(moment)
+        return self._clock.now() if moment is None else written_times(moment)
 
 
 def _take_arguments(message: str, fields: dict[str, Any]) -> str:
@@ -182,15 +174,19 @@ def _take_trace(fields: dict[str, Any]) -> str | None:
     return trace
 
 
-def _with_trace(fields: dict[str, Any], trace: str) -> str:
+def _with_trace(fields: dict[str, Any], trace: str) -> bytes:
     """What follows the message in a record that has a trace."""
     trace = escape_surrogates(trace)
     if trace.endswith("\r"):
-        return f"\n{GUARD}{dump_fields({**fields, 'exception': trace})}"
+        return _fields_line({**fields, "exception": trace})
     lines = trace.split("\n")
     if _reads_back_plain(trace, lines):
-        return f"\n{GUARD}{dump_fields(fields)}\n{trace}" if fields else f"\n{trace}"
-    return f"\n{GUARD}".join(["", dump_fields(fields), *lines])
+        return (_fields_line(fields) if fields else b"") + f"{trace}\n".encode()
+    return _fields_line(fields) + "".join(f"{GUARD}{line}\n" for line in lines).encode()
+
+
+def _fields_line(fields: dict[str, Any]) -> bytes:
+    return b"\t%b\n" % encode_json(fields)
 
 
 def _reads_back_plain(trace: str, lines: list[str]) -> bool:
@@ -216,18 +212,14 @@ class _Renderer:
         fields: bool = True,
         default_agent: str = "app",
     ) -> None:
-        self._renderer = RecordRenderer(
-            tz=tz,
-            exact_time=exact_time,
-            fields=fields,
-            default_agent=default_agent,
-            in_agents_file=False,
+        options = RenderOptions(
+            tz=tz, exact_time=exact_time, fields=fields, default_agent=default_agent
         )
+        self._renderer = RecordRenderer(options, in_agents_file=False)
 
-    def __call__(
-        self, logger: object, method_name: str, event_dict: MutableMapping[str, Any]
-    ) -> str:
-        return self._renderer.render(method_name, event_dict, self._is_history)[0]
+    def __call__(self, logger: object, method_name: str, event_dict: Mapping[str, Any]) -> str:
+        _, record = self._renderer.render(method_name, {**event_dict}, self._is_history)
+        return record[:-1].decode()
 
 
 class LogRenderer(_Renderer):

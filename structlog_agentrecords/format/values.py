@@ -1,35 +1,65 @@
-"""Any Python object as text, as a JSON value or as a trace. Nothing here raises."""
+"""Any Python object as text, as a JSON value or as a trace.
+
+What the object's own code raises stays in here. What a signal handler raises gets through.
+"""
 
 from __future__ import annotations
 
-import dataclasses
+import signal
 import sys
 import traceback
-from collections import deque
 from collections.abc import Container, Mapping, Set
 from datetime import date, time
+from decimal import Decimal
+from enum import Enum
 from math import isfinite
+from pathlib import PurePath
 from typing import Any
+from uuid import UUID
+
+from .members import members_of
 
 MAX_DEPTH = 200
 """Levels of JSON nesting, written or read. orjson writes no more than 255."""
 
 # Python refuses to turn more than 4,300 digits into a number, or back.
 _MAX_INTEGER_BITS = 14_000
+# How many values one walk may write again: so many at first, and more for each new one.
+_REPEATS = 100_000
+_REPEATS_PER_VALUE = 4
+_REPEATS_AFTER_CYCLE = 100
+_CHARS_PER_VALUE = 1000
+_NO_KEYS: Set[str] = frozenset()
+_STR = frozenset({str})
+
+
+def reraise_interruption(error: BaseException) -> None:
+    """Raise *error* again if a signal handler raised it: a timeout is no fault of the value's."""
+    raisers = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
+    for number in range(1, signal.NSIG):
+        handler = signal.getsignal(number)
+        handler = getattr(handler, "func", handler)  # It may be a `partial`.
+        if callable(handler) and any(
+            getattr(function, "__code__", None) in raisers
+            for function in (handler, type(handler).__call__)
+        ):
+            raise error
 
 
 def to_text(value: object) -> str:
     """`str(value)` as a plain `str`, whose methods no subclass has replaced."""
     try:
         return str.__str__(str(value))
-    except Exception:
-        return _repr_of(value)
+    except Exception as error:
+        reraise_interruption(error)
+        return to_repr(value)
 
 
-def _repr_of(value: object) -> str:
+def to_repr(value: object) -> str:
     try:
         return str.__str__(repr(value))
     except Exception as error:
+        reraise_interruption(error)
         return f"<{type(value).__name__}: repr raised {type(error).__name__}>"
 
 
@@ -53,89 +83,133 @@ def interpolate(message: Any, arguments: Any) -> str | None:
             is_named = isinstance(arguments[0], Mapping) and arguments[0]
             arguments = arguments[0] if is_named else arguments
         return to_text(message) % arguments  # type: ignore[no-any-return]
-    except Exception:
+    except Exception as error:
+        reraise_interruption(error)
         return None
 
 
 def to_json(value: object) -> Any:
     """A copy of *value* made of JSON's own types alone."""
-    return _convert(value, set())
+    return Walker().convert(value)
 
 
-def to_json_object(members: dict[Any, Any], *, reserved: Set[str]) -> dict[str, Any]:
-    """`to_json` for a dict, in which no key that is not a string becomes a *reserved* one."""
-    return _convert_object(members, {id(members)}, reserved)
+class Walker:
+    """One conversion to JSON's own types, in work and size that are linear in the objects."""
 
+    __slots__ = ("_parents", "_seen", "_spare", "has_exponent", "is_whole")
 
-def _convert(value: Any, parents: set[int]) -> Any:
-    kind = type(value)
-    if kind is str or kind is bool or value is None:
-        return value
-    try:
-        if isinstance(value, str):
-            return str.__str__(value)
-        if isinstance(value, int):
-            number = int.__int__(value)
-            return number if number.bit_length() <= _MAX_INTEGER_BITS else hex(number)
-        if isinstance(value, float):
-            return float.__float__(value) if isfinite(value) else _non_finite_text(value)
-        if isinstance(value, date | time):
-            return to_text(value.isoformat())
-        if id(value) in parents:
-            return "<cycle>"
-        members = _members_of(value)
-        if members is None:
-            return _repr_of(value)
-        if len(parents) >= MAX_DEPTH:
-            return "<nested too deeply>"
-        parents.add(id(value))
-        try:
-            if isinstance(members, list):
-                return [_convert(member, parents) for member in members]
-            return _convert_object(members, parents)
-        finally:
-            parents.remove(id(value))
-    except Exception:
-        return _repr_of(value)
+    def __init__(self) -> None:
+        self.is_whole = True
+        """False once a cycle or a limit has left something out."""
+        self.has_exponent = False
+        """Whether some float is written with an exponent, which libraries spell differently."""
+        self._parents: set[int] = set()
+        # The objects are kept too, so that no new one can get their ids.
+        self._seen: dict[int, object] = {}
+        self._spare = _REPEATS
 
-
-def _non_finite_text(number: float) -> str:
-    return "Infinity" if number > 0 else "-Infinity" if number < 0 else "NaN"
-
-
-def _members_of(value: Any) -> dict[Any, Any] | list[Any] | None:
-    """A snapshot of what a container holds, since another thread may be changing it."""
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, list | tuple | deque):
-        return list(value)
-    if isinstance(value, set | frozenset):
-        try:
-            return sorted(value)
-        except TypeError:
-            return sorted(value, key=_repr_of)
-    kind = type(value)
-    if dataclasses.is_dataclass(kind):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
-    if hasattr(kind, "model_dump"):
-        dumped = value.model_dump()
-        return dumped if isinstance(dumped, dict | list) else {"root": dumped}
-    return None
-
-
-def _convert_object(
-    members: dict[Any, Any], parents: set[int], reserved: Set[str] = frozenset()
-) -> dict[str, Any]:
-    converted: dict[str, Any] = {}
-    for key, member in members.items():
-        if type(key) is str:
-            name = key
-        elif isinstance(key, str):
-            name = str.__str__(key)
+    def convert(self, value: Any, is_repeat: bool = False, reserved: Set[str] = _NO_KEYS) -> Any:
+        """*value*'s copy. None of its keys that is not a string becomes a *reserved* one."""
+        kind = type(value)
+        if kind is dict or kind is list:
+            members = value.copy()
         else:
-            name = unique_key(to_text(key), members, converted, reserved)
-        converted[name] = _convert(member, parents)
-    return converted
+            try:
+                members = _plain(value)
+            except Exception as error:
+                reraise_interruption(error)
+                members = to_repr(value)
+            kind = type(members)
+            if kind is float and members and not 1e-4 <= abs(members) < 1e16:
+                self.has_exponent = True
+            if not (kind is dict or kind is list or (kind is str and _is_long(members))):
+                return members
+
+        identity = id(value)
+        if identity in self._parents:
+            # Objects that refer to each other have endless paths, and none says anything new.
+            self._spare = min(self._spare, _REPEATS_AFTER_CYCLE)
+            return self._leave_out("<cycle>")
+        size = len(members) // _CHARS_PER_VALUE if kind is str else len(members)
+        if is_repeat or identity in self._seen:
+            if size > self._spare:
+                return self._leave_out("<repeated>")
+            is_repeat = True
+            self._spare -= size
+        else:
+            self._seen[identity] = value
+            self._spare += _REPEATS_PER_VALUE * size
+        if kind is str:
+            return members
+        if len(self._parents) >= MAX_DEPTH:
+            return self._leave_out("<nested too deeply>")
+
+        self._parents.add(identity)
+        try:
+            if kind is list:
+                places = enumerate(members)
+            else:
+                if not _STR.issuperset(map(type, members)):
+                    members = _with_text_keys(members, reserved)
+                places = members.items()
+            for place, member in places:
+                kind = type(member)
+                if not (
+                    (kind is str and len(member) < _CHARS_PER_VALUE)
+                    or (kind is int and member.bit_length() <= _MAX_INTEGER_BITS)
+                    or (kind is float and 1e-4 <= member < 1e16)
+                ):
+                    members[place] = self.convert(member, is_repeat)
+        except RecursionError:
+            return self._leave_out("<nested too deeply>")
+        finally:
+            self._parents.remove(identity)
+        return members
+
+    def _leave_out(self, mark: str) -> str:
+        self.is_whole = False
+        return mark
+
+
+def _is_long(text: str) -> bool:
+    return len(text) >= _CHARS_PER_VALUE
+
+
+def _plain(value: Any) -> Any:
+    """*value* as one of JSON's own types. A list's or dict's members are not converted yet."""
+    if value is None or value is True or value is False:
+        return value
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        number = int.__int__(value)
+        return number if number.bit_length() <= _MAX_INTEGER_BITS else hex(number)
+    if isinstance(value, float):
+        if isfinite(value):
+            return float.__float__(value)
+        return "Infinity" if value > 0 else "-Infinity" if value < 0 else "NaN"
+    if isinstance(value, date | time):
+        return to_text(value.isoformat())
+    if isinstance(value, UUID | Decimal | PurePath):
+        return to_text(value)
+    if isinstance(value, Enum):
+        return _plain(value.value)
+    if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.generic):
+        # Through text, a 32-bit 0.1 stays 0.1.
+        kinds = {"b": bool, "i": int, "u": int, "f": lambda number: float(str(number)), "M": str}
+        return _plain(kinds.get(value.dtype.kind, repr)(value))
+    members = members_of(value)
+    return to_repr(value) if members is None else members
+
+
+def _with_text_keys(members: dict[Any, Any], reserved: Set[str]) -> dict[str, Any]:
+    renamed: dict[str, Any] = {}
+    for key, member in members.items():
+        if isinstance(key, str):
+            renamed[str.__str__(key)] = member
+        else:
+            renamed[unique_key(to_text(key), members, renamed, reserved)] = member
+    return renamed
 
 
 def exception_of(exc_info: Any) -> BaseException | None:
@@ -146,7 +220,8 @@ def exception_of(exc_info: Any) -> BaseException | None:
         return exc_info[1] if isinstance(exc_info[1], BaseException) else None
     try:
         return sys.exception() if exc_info else None
-    except Exception:
+    except Exception as error:
+        reraise_interruption(error)
         return None
 
 
@@ -167,5 +242,6 @@ def format_trace(exc_info: Any) -> str | None:
             max_group_depth=MAX_DEPTH,
         )
         return "".join(summary.format()).removesuffix("\n")
-    except Exception:
-        return _repr_of(error)
+    except Exception as failure:
+        reraise_interruption(failure)
+        return to_repr(error)

@@ -2,49 +2,59 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
+import threading
 from collections.abc import Mapping
-from typing import Any
+from datetime import datetime
+from typing import Any, TextIO
 
 from structlog.dev import ConsoleRenderer
 
 from ..format.grammar import CONTINUATION, LEVEL_OF_NAME
-from ..format.times import Clock
-from ..format.values import format_trace, to_json, to_text
+from ..format.values import format_trace, reraise_interruption, to_json, to_text
 from ..format.visible import encodable, visible_line, visible_text
+
+# A fork waits for a print, or the child would find the stream's own lock held for ever.
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # pragma: no branch
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+# What each thread is printing.
+_printing: dict[int, str] = {}
 
 
 class Console:
-    """The wrapped logger: prints to the present `sys.stdout`, and never raises."""
+    """Prints events in structlog's look, with no control character of theirs and no locals.
 
-    def __init__(self, name: object = None, *_: object) -> None:
-        self.name = name
+    *console* is a text stream, `True` for whatever `sys.stdout` is at the time, or `False`.
+    """
 
-    def msg(self, message: object = None, /, **_: object) -> None:
-        if message is None:
-            return
-        try:
-            sys.stdout.write(encodable(f"{message}\n", sys.stdout.encoding))
-            sys.stdout.flush()
-        except Exception:  # a closed pipe, or a signal handler that interrupted a print
-            return
-
-    debug = info = warning = warn = error = exception = critical = fatal = log = msg
-
-
-class ConsoleLine:
-    """structlog's console look, with no control character from the event and no locals."""
-
-    def __init__(self) -> None:
-        is_terminal = sys.stdout is not None and sys.stdout.isatty()
+    def __init__(self, console: bool | TextIO) -> None:
+        if hasattr(console, "write"):
+            if "b" in str(getattr(console, "mode", "")) or hasattr(console, "readinto"):
+                raise TypeError(f"console must be a text stream, not the binary {console!r}")
+        elif not isinstance(console, int | None):
+            raise TypeError(f"console must be True, False or a stream, not {console!r}")
+        self.is_on = hasattr(console, "write") or bool(console)
+        # A standard stream is kept by its name, which can be pickled.
+        self._target: Any = console if hasattr(console, "write") else "stdout"
+        for name in ("stderr", "stdout"):
+            if console is getattr(sys, name):
+                self._target = name
+        is_terminal = self.is_on and hasattr(self._stream, "isatty") and self._stream.isatty()
         # On Windows, structlog's colours need another package.
         colors = is_terminal and not os.environ.get("NO_COLOR") and os.name != "nt"
         self._render = ConsoleRenderer(colors=colors, repr_native_str=True)
-        self._clock = Clock(None)
 
-    def __call__(self, method_name: str, event_dict: Mapping[str, Any]) -> str:
-        given = {**event_dict, "timestamp": self._clock.now()}
+    @property
+    def _stream(self) -> Any:
+        return getattr(sys, self._target) if isinstance(self._target, str) else self._target
+
+    def render(self, method_name: str, event_dict: Mapping[str, Any]) -> str:
+        given = {**event_dict, "timestamp": datetime.now().isoformat(" ", "seconds")}
         trace = format_trace(given.pop("exc_info", None))
         event = {visible_line(key): value for key, value in to_json(given).items()}
         event["level"] = event.get("level") or LEVEL_OF_NAME.get(method_name, method_name)
@@ -59,3 +69,39 @@ class ConsoleLine:
                 event[key] = visible_text(to_text(event[key]))
         event["event"] = (event.get("event") or "").replace("\n", CONTINUATION)
         return self._render(None, method_name, event)
+
+    def print(self, text: str) -> None:
+        thread, stream = threading.get_ident(), self._stream
+        if thread in _printing:  # The stream has logged, or a signal handler has.
+            return
+        try:
+            _printing[thread] = text
+            with _lock:
+                stream.write(encodable(f"{text}\n", getattr(stream, "encoding", None)))
+                stream.flush()
+        except Exception as error:  # A closed pipe must not stop the agent.
+            reraise_interruption(error)
+        finally:
+            _printing.pop(thread, None)
+
+    def is_shown_by_application(self, name: str, level: int) -> bool:
+        """Whether one of `logging`'s handlers prints that logger's records where we would."""
+        streams = [self._stream]
+        if isinstance(self._target, str):
+            streams += sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__
+        logger: logging.Logger | None = logging.getLogger(name)
+        while logger is not None:
+            for handler in logger.handlers:
+                if getattr(handler, "stream", False) in streams and level >= handler.level:
+                    return True
+            logger = logger.parent if logger.propagate else None
+        return False
+
+
+def is_echo(message: object) -> bool:
+    """Whether *message* is the console's own output, back from a stream that logs what it gets."""
+    printed = _printing.get(threading.get_ident())
+    if printed is None or not isinstance(message, str):
+        return False
+    lines = filter(None, map(str.strip, printed.split("\n")))
+    return not message.strip() or any(line in message for line in lines)

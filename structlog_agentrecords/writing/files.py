@@ -5,10 +5,25 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, MutableMapping
 from datetime import tzinfo
-from typing import Any
+from typing import Any, TypedDict
 
-from ..format.render import RecordRenderer
+from ..format.render import RecordRenderer, RenderOptions
 from .append import Appender
+from .disk_options import DiskOptions
+from .stamps import LOGGING_TYPES, claim, expect_record
+
+
+class FileOptions(TypedDict, total=False):
+    """The keywords that `Recorder` and `configure` pass on to `AgentFiles`, for type checkers."""
+
+    tz: tzinfo | str | None
+    fields: bool
+    default_agent: str
+    max_bytes: int | None
+    backups: int | None
+    fsync: bool
+    mode: int
+    on_error: Callable[[Exception], object] | None
 
 
 class AgentFiles:
@@ -41,45 +56,56 @@ class AgentFiles:
         mode: int = 0o600,
         on_error: Callable[[Exception], object] | None = None,
     ) -> None:
-        self._renderer = RecordRenderer(
-            tz=tz,
-            exact_time=exact_time,
-            fields=fields,
-            default_agent=default_agent,
-            in_agents_file=True,
+        rendering = RenderOptions(
+            tz=tz, exact_time=exact_time, fields=fields, default_agent=default_agent
         )
-        self._appender = Appender(
-            directory,
-            max_bytes=max_bytes,
-            backups=backups,
-            fsync=fsync,
-            mode=mode,
-            on_error=on_error,
+        disk = DiskOptions(
+            max_bytes=max_bytes, backups=backups, fsync=fsync, mode=mode, on_error=on_error
         )
+        self._renderer = RecordRenderer(rendering, in_agents_file=True)
+        self.appender = Appender(directory, disk)
 
     def __call__(
         self, logger: object, method_name: str, event_dict: MutableMapping[str, Any]
     ) -> MutableMapping[str, Any]:
         try:
-            is_history = event_dict.get("history") is True
-            record, file_name = self._renderer.render(method_name, event_dict, is_history)
-            data = f"{record}\n".encode()
-        except Exception as error:  # out of memory or of stack
-            self._appender.report(error)
-        else:
-            self._appender.append(file_name, data)
+            event = {**event_dict}
+        except TypeError:
+            name, kind = type(self).__name__, type(event_dict).__name__
+            self.appender.report(TypeError(f"{name} got a {kind}: put it before the renderer"))
+            return event_dict
+        if "_record" not in event or claim(event["_record"], self.directory):
+            self.write(method_name, self.complete(logger, method_name, event))
+        if isinstance(logger, LOGGING_TYPES):
+            expect_record(logger, method_name, event_dict, self.directory)
         return event_dict
+
+    def complete(self, logger: object, method_name: str, event: dict[str, Any]) -> dict[str, Any]:
+        """What to write for *event*, which is a copy of the chain's."""
+        return event
+
+    def write(self, method_name: str, event: dict[str, Any]) -> None:
+        """Append *event* as it is. This takes it apart."""
+        is_history = event.get("history") is True
+        if is_history:
+            pass
+        try:
+            file_name, record = self._renderer.render(method_name, event, is_history)
+        except (MemoryError, RecursionError) as error:
+            self.appender.report(error)
+        else:
+            self.appender.append(file_name, record)
 
     @property
     def directory(self) -> str:
         """The folder's absolute path."""
-        return self._appender.directory
+        return self.appender.directory
 
     @property
     def failures(self) -> int:
         """How many writes and rotations have failed."""
-        return self._appender.failures
+        return self.appender.failures
 
     def close(self) -> None:
         """Close the open files. A later record opens its file again."""
-        self._appender.close()
+        self.appender.close()

@@ -1,76 +1,171 @@
-"""What a `logging` record had when it was made, since a queue's listener runs elsewhere."""
+"""What is known about a `logging` record beside its attributes, where no other handler looks.
+
+A queue's listener runs elsewhere and later, so a record is stamped when it is made.
+"""
 
 from __future__ import annotations
 
 import logging
-import sys
-from collections.abc import Callable
-from types import FrameType
-from typing import Any
-
-from structlog import BoundLoggerBase
+import re
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
 
 from ..context.merge import merge_agent_context
-from ..format.values import format_trace, to_json
-from .files import AgentFiles
+from ..format.levels import level_number
+from ..format.values import exception_of, format_trace, to_json, to_text
 
-STAMP = "_agent_stamp"
-# The methods that run a chain: in structlog's wrapper classes, and in that of `configure`.
-_CHAIN_RUNNERS = ("_proxy_to_logger", "log")
+LOGGING_TYPES = (logging.Logger, logging.LoggerAdapter)
+
+_WORD = re.compile("[A-Za-z0-9]+")
 
 
-class Stamp(dict[str, Any]):
-    """`context`: the bound values. `written`: the folders that have the record already.
-
-    It is pickled as a plain dict, which any other process can load.
-    """
-
+@dataclass
+class Stamp:
+    written: set[str]
+    """The folders that have the record already."""
+    context: dict[str, Any]
+    ids: dict[str, Any]
+    """What `episode_ids=True` adds to the context."""
     exc_info: Any = None
+    event: dict[str, Any] | None = None
+    """A message that is a dict, as from `wrap_for_formatter`. A queue turns it into text."""
+    _traces: tuple[str, str] | None = field(default=None, repr=False)
+
+    def traces(self) -> tuple[str, str] | None:
+        """The trace as a `QueueHandler` folds it into the message, and as we write it."""
+        if isinstance(self.exc_info, tuple) and (trace := format_trace(self.exc_info)):
+            return logging.Formatter().formatException(self.exc_info), trace
+        return self._traces
+
+    def structlog_event(self, event: dict[str, Any]) -> dict[str, Any]:
+        """*event*, in which `exc_info=True` stands for the exception of the log call's time."""
+        return {**event, "exc_info": self.exc_info} if "exc_info" in event else event
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict, ({**to_json(self), "traces": traces_of(self)},)
+        # Neither a traceback nor just any value can be pickled.
+        event = self.event
+        if event is not None and "exc_info" in event:
+            event = {**event, "exc_info": None, "exception": format_trace(self.exc_info)}
+        values = (to_json(self.context), to_json(self.ids), None, to_json(event), self.traces())
+        return Stamp, (self.written, *values)
 
 
-def stamp_of(record: logging.LogRecord) -> dict[str, Any]:
+class _Expected(NamedTuple):
+    """An event that a folder has, and that its chain is about to hand to `logging`."""
+
+    level: int
+    message: object
+    event: Mapping[str, Any]
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.expected: dict[str, dict[str, _Expected]] = {}
+        """By the logger's name, then by folder."""
+        self.last: tuple[object, set[str]] = (None, set())
+        """Which record was seen last, and the folders that have it."""
+
+
+_thread = _PerThread()
+
+
+def expect_record(logger: Any, method_name: str, event: Mapping[str, Any], folder: str) -> None:
+    """Note that *folder* has *event*, so that the record which *logger* makes of it is skipped."""
+    level = level_number(method_name)
+    if "_record" not in event and logger.isEnabledFor(level):
+        expected = _Expected(level, event.get("event"), event)
+        _thread.expected.setdefault(logger.name, {})[folder] = expected
+
+
+def _is_made_of(record: logging.LogRecord, expected: _Expected) -> bool:
+    """A later processor may have dropped the event. The logger's next record is then another."""
+    if record.levelno != expected.level:
+        return False
+    if not isinstance(record.msg, str):
+        return isinstance(record.msg, dict | bytes) or record.msg is expected.message
+    # Every renderer keeps a plain word as it is. A processor may have replaced the message.
+    messages = (expected.message, expected.event.get("event", expected.message))
+    words = [_WORD.search(to_text(message)) for message in messages if message is not None]
+    return not words or any(not word or word[0].lower() in record.msg.lower() for word in words)
+
+
+def _new_stamp(record: logging.LogRecord) -> Stamp:
+    identity, written = _thread.last
+    # `ProcessorFormatter` works on a bare copy, which shares this float with its original.
+    if identity is not record.relativeCreated:
+        expected = _thread.expected.pop(record.name, {})
+        written = {folder for folder, each in expected.items() if _is_made_of(record, each)}
+    event = record.msg if isinstance(record.msg, dict) else None
+    exc_info = record.exc_info
+    if event is not None and (error := exception_of(event.get("exc_info"))) is not None:
+        exc_info = (type(error), error, error.__traceback__)
+    context = dict(merge_agent_context(None, "", {"exc_info": exc_info}))
+    with_ids = dict(context)
+    merge_agent_context(None, "", with_ids)
+    ids = {key: value for key, value in with_ids.items() if key not in context}
+    del context["exc_info"]
+    return Stamp(written, context, ids, exc_info, event)
+
+
+def stamp_of(record: logging.LogRecord) -> Stamp:
     """The record's stamp. One that was made without gets the present context."""
-    if not isinstance(getattr(record, STAMP, None), dict):
-        stamp = Stamp(written=_folders_written_by_caller())
-        stamp.exc_info = record.exc_info
-        stamp["context"] = merge_agent_context(None, "", {"exc_info": record.exc_info})
-        del stamp["context"]["exc_info"]
-        setattr(record, STAMP, stamp)
-    return getattr(record, STAMP)  # type: ignore[no-any-return]
+    stamp = getattr(record, "_stamp", None) if isinstance(record, _Stamped) else None
+    stamp = stamp or _new_stamp(record)
+    _thread.last = (record.relativeCreated, stamp.written)
+    return stamp
 
 
-def traces_of(stamp: dict[str, Any]) -> tuple[str, str] | None:
-    """The trace as a `QueueHandler` folds it into the message, and as we write it."""
-    if not isinstance(stamp, Stamp):
-        return stamp.get("traces")
-    trace = format_trace(stamp.exc_info) if isinstance(stamp.exc_info, tuple) else None
-    return None if trace is None else (logging.Formatter().formatException(stamp.exc_info), trace)
+def claim(record: object, folder: str) -> bool:
+    """Whether *folder* is yet to get *record*. From now on it counts as written there."""
+    if not isinstance(record, logging.LogRecord):
+        return True
+    written = stamp_of(record).written
+    is_new = folder not in written
+    written.add(folder)
+    return is_new
 
 
-def _folders_written_by_caller() -> list[str]:
-    """A structlog chain that ends in `logging` may have passed an `AgentFiles` on its way."""
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__") in (__name__, "logging"):
-        frame = frame.f_back
-    if frame is None or frame.f_code.co_name not in _CHAIN_RUNNERS:
-        return []
-    caller = frame.f_locals.get("self")
-    chain = caller._processors if isinstance(caller, BoundLoggerBase) else ()
-    return [processor.directory for processor in chain if isinstance(processor, AgentFiles)]
+class _Stamped:
+    """Mixed into a record's class. Handlers look in a record's `__dict__`, and not in its slots."""
+
+    __slots__ = ()
+    _stamp: Stamp
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _stamped, (type(self).__bases__[1], self._stamp), self.__dict__
+
+
+@cache
+def _stamped_class(kind: type) -> Any:
+    return type(kind.__name__, (_Stamped, kind), {"__slots__": ("_stamp",)})
+
+
+def _stamped(kind: type, stamp: Stamp) -> Any:
+    """A record of that *kind*, with no attributes yet."""
+    record = object.__new__(_stamped_class(kind))
+    record._stamp = stamp
+    return record
+
+
+class _StampingFactory:
+    def __init__(self, make_record: Callable[..., logging.LogRecord]) -> None:
+        self._make_record = make_record
+
+    def __call__(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = self._make_record(*args, **kwargs)
+        # `makeLogRecord` asks for a nameless record, to fill with another's attributes.
+        if record.name is None or isinstance(record, _Stamped):
+            return record
+        stamped: logging.LogRecord = _stamped(type(record), stamp_of(record))
+        stamped.__dict__ = record.__dict__
+        return stamped
 
 
 def stamp_new_records() -> None:
     """Have `logging` stamp each record, through whatever factory the application has set."""
-    make_record: Callable[..., logging.LogRecord] = logging.getLogRecordFactory()
-    if getattr(make_record, "__module__", None) == __name__:
-        return
-
-    def make_stamped_record(*args: Any, **kwargs: Any) -> logging.LogRecord:
-        record = make_record(*args, **kwargs)
-        stamp_of(record)
-        return record
-
-    logging.setLogRecordFactory(make_stamped_record)
+    make_record = logging.getLogRecordFactory()
+    if not isinstance(make_record, _StampingFactory):
+        logging.setLogRecordFactory(_StampingFactory(make_record))

@@ -6,11 +6,13 @@ import logging
 from typing import Any
 
 from ..format.grammar import RECORD_KEYS
-from ..format.values import to_text, unique_key
+from ..format.values import reraise_interruption, to_text, unique_key
 from .files import AgentFiles
-from .stamps import STAMP, stamp_new_records, stamp_of, traces_of
+from .recorder import Recorder, processors_before
+from .redactor import Redactor
+from .stamps import Stamp, stamp_new_records, stamp_of
 
-_NOT_EXTRA = {*vars(logging.LogRecord("", 0, "", 0, "", (), None)), "asctime", "message", STAMP}
+_NOT_EXTRA = {*vars(logging.LogRecord("", 0, "", 0, "", (), None)), "asctime", "message"}
 # `extra` may place a record, as the keys of a structlog call do, but not restate it.
 _OWN_KEYS = RECORD_KEYS - {"agent", "conversation", "episode_state", "history"}
 
@@ -18,13 +20,16 @@ _OWN_KEYS = RECORD_KEYS - {"agent", "conversation", "episode_state", "history"}
 class AgentFilesHandler(logging.Handler):
     """Writes each `logging` record once to the log of the agent that made it.
 
+    *files* is a `Recorder` or an `AgentFiles`. Records are masked as its events are: by its own
+    `redact`, and by each `Redactor` before it in structlog's configured chain.
+
     `extra` becomes fields. It also works behind a `QueueHandler`: from its construction on,
-    `logging`'s record factory notes the scope in each new record.
+    `logging`'s record factory notes the scope of each new record.
     """
 
     def __init__(self, files: AgentFiles, level: int | str = logging.NOTSET) -> None:
         if not isinstance(files, AgentFiles):
-            raise TypeError(f"files must be an AgentFiles, not {files!r}")
+            raise TypeError(f"files must be an AgentFiles or a Recorder, not {files!r}")
         super().__init__(level)
         self._files = files
         stamp_new_records()
@@ -38,42 +43,55 @@ class AgentFilesHandler(logging.Handler):
         return bool(verdict)
 
     def emit(self, record: logging.LogRecord) -> None:
+        files = self._files
         try:
             stamp = stamp_of(record)
-            if self._files.directory not in stamp["written"]:
-                stamp["written"].append(self._files.directory)
-                self._write(record, _event_of(record, stamp))
-        except Exception:
+            if files.directory in stamp.written:
+                return
+            stamp.written.add(files.directory)
+            ids = stamp.ids if isinstance(files, Recorder) and files.episode_ids else {}
+            self.write(record, {**ids, **_event_of(record, stamp)})
+        except Exception as error:  # Any filter or factory may have changed the record.
+            reraise_interruption(error)
             self.handleError(record)
 
-    def _write(self, record: logging.LogRecord, event: dict[str, Any]) -> None:
-        self._files(None, event["level"], event)
+    def write(self, record: logging.LogRecord, event: dict[str, Any]) -> None:
+        """Write the event that was made of *record*."""
+        level = record.levelname.lower()
+        for processor in processors_before(self._files):
+            if isinstance(processor, Redactor):
+                event = processor(None, level, event)
+        if isinstance(self._files, Recorder):
+            event = self._files.screen(level, event)
+        self._files.write(level, event)
 
 
-def _event_of(record: logging.LogRecord, stamp: dict[str, Any]) -> dict[str, Any]:
+def _event_of(record: logging.LogRecord, stamp: Stamp) -> dict[str, Any]:
     event = {
-        **stamp["context"],
+        **stamp.context,
         "timestamp": record.created,
         "level": record.levelname.lower(),
         "logger": record.name,
     }
-    if isinstance(record.msg, dict) and hasattr(record, "_logger"):
-        return {**event, **record.msg}  # from structlog's `wrap_for_formatter`
+    wrapped = record.msg if isinstance(record.msg, dict) else stamp.event
+    if wrapped is not None and hasattr(record, "_logger"):  # It is from `wrap_for_formatter`.
+        return event | stamp.structlog_event(wrapped)
     for key, value in vars(record).items():
         if key not in _NOT_EXTRA:
             event[unique_key(key, _OWN_KEYS)] = value
     try:
         event["event"] = record.getMessage()
-    except Exception:
+    except Exception as error:
+        reraise_interruption(error)
         event["event"] = to_text(record.msg)
         event[unique_key("args", event)] = record.args
     if record.stack_info:
         event["stack"] = record.stack_info
     if record.exc_info:
         event["exc_info"] = record.exc_info
-    elif record.exc_text:  # from a `SocketHandler`
+    elif record.exc_text:  # It is from a `SocketHandler`.
         event["exception"] = record.exc_text
-    elif traces := traces_of(stamp):
+    elif traces := stamp.traces():
         before, folded, after = event["event"].rpartition(traces[0])
         if folded:
             event["event"] = before.removesuffix("\n") + after

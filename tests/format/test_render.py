@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.format import render, times
+from structlog_agentrecords.format import clock
 
 from ..strategies import FIRST_LINE, PYTHON_OPENING
 
@@ -69,14 +69,6 @@ def test_values_that_are_equal_but_print_differently_do_not_share_a_cached_head(
     assert [line.split()[4] for line in lines] == ["[1]", "[True]", "[1.0]"]
 
 
-def test_the_cache_of_heads_is_bounded(monkeypatch):
-    monkeypatch.setattr(render, "_MAX_HEADS", 5)
-    renderer = ar.LogRenderer()
-    for conversation in [*map(str, range(22)), "x" * 1000]:
-        assert f"[{conversation}]" in renderer(None, "info", {"conversation": conversation})
-    assert len(renderer._renderer.heads) == 2
-
-
 def test_a_key_that_only_prints_as_a_reserved_one_overrides_nothing():
     class Key:
         def __str__(self):
@@ -125,7 +117,7 @@ def test_a_timestamp_that_is_no_time_is_kept_as_text(timestamp):
 def test_the_clock_moves_with_each_second_and_back(monkeypatch):
     renderer, shown = ar.LogRenderer(tz="+02:00"), []
     for offset in (0, 0.999, 1, -0.001):
-        monkeypatch.setattr(times, "time", lambda offset=offset: MOMENT.timestamp() + offset)
+        monkeypatch.setattr(clock, "time", lambda offset=offset: MOMENT.timestamp() + offset)
         shown.append(renderer(None, "info", {})[11:19])
     assert shown == ["20:00:00", "20:00:00", "20:00:01", "19:59:59"]
 
@@ -141,7 +133,7 @@ def test_exact_time_tells_the_repeated_hour_apart():
 
 
 def test_local_times_get_the_offset_of_their_own_day(local_zone, monkeypatch):
-    monkeypatch.setattr(times, "_MAX_RECENT", 1)
+    monkeypatch.setattr(clock, "_MAX_RECENT", 1)
     local_zone("Europe/Paris")
     events = ar.parse("2026-01-01 12:00:00 [] [-] a\n2026-07-01 12:00:00 [] [-] a\n")
     assert [event["timestamp"].utcoffset() / timedelta(hours=1) for event in events] == [1, 2]

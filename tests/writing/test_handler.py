@@ -7,7 +7,6 @@ import pytest
 import structlog
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.writing.bound_logger import AgentLogger
 
 from .helpers import messages
 
@@ -120,7 +119,7 @@ def test_a_broken_record_goes_to_handle_error(files, capsys):
 
 @pytest.mark.parametrize("files_in_chain", [True, False])
 @pytest.mark.parametrize(
-    "wrapper", [structlog.stdlib.BoundLogger, structlog.make_filtering_bound_logger(0), AgentLogger]
+    "wrapper", [structlog.stdlib.BoundLogger, structlog.make_filtering_bound_logger(0)]
 )
 @pytest.mark.parametrize(
     "last",

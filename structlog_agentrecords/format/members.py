@@ -1,0 +1,89 @@
+"""What a container, dataclass or model holds, less what it hides from its `repr`."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+Members = dict[Any, Any] | list[Any]
+
+_CONTAINERS = (Mapping, list, tuple, deque, set, frozenset)
+
+
+def members_of(value: Any) -> Members | None:
+    """A snapshot, since another thread may be changing the value. `None` if it shows no members.
+
+    This runs the caller's own code, so it may raise anything.
+    """
+    if isinstance(value, list | tuple | deque):
+        return list(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        try:
+            return sorted(value)
+        except TypeError:
+            return sorted(value, key=repr)
+    if dataclasses.is_dataclass(type(value)):
+        return _dataclass_members(value)
+    if hasattr(type(value), "model_dump"):
+        members = _model_members(value) if hasattr(value, "__repr_args__") else value.model_dump()
+        return members if isinstance(members, dict | list | None) else {"root": members}
+    return None
+
+
+def _repr_owner(value: object) -> type:
+    return next(kind for kind in type(value).__mro__ if "__repr__" in vars(kind))
+
+
+def _dataclass_members(value: object) -> Members | None:
+    """Nothing tells which fields a hand-written `__repr__` hides, so then none is shown."""
+    owner = _repr_owner(value)
+    # This is also how `pprint` knows the method that `dataclass` generates.
+    if "__create_fn__" not in inspect.unwrap(owner.__repr__).__qualname__:
+        return None
+    fields = dataclasses.fields(owner)
+    return {field.name: getattr(value, field.name) for field in fields if field.repr}
+
+
+def _model_members(model: Any) -> object:
+    """pydantic's dump of the visible fields, but with what holds further objects left as it is.
+
+    pydantic would dump those objects' hidden fields too, and each shared one again and again.
+    """
+    if not _repr_owner(model).__module__.startswith("pydantic."):
+        return None
+    shown = dict(model.__repr_args__())
+    fields, decorators = type(model).model_fields, model.__pydantic_decorators__
+    # A serializer may be what masks a value, so it has the last word.
+    serialized = {
+        name for each in decorators.field_serializers.values() for name in each.info.fields
+    }
+    nested = {
+        name: value
+        for name, value in shown.items()
+        if name in fields
+        and _holds_objects(value)
+        and not (fields[name].exclude or decorators.model_serializers)
+        and not any(hasattr(note, "when_used") for note in fields[name].metadata)
+        and serialized.isdisjoint((name, "*"))
+    }
+    if model.__pydantic_root_model__:
+        return members_of(nested["root"]) if nested else model.model_dump()
+    dumped = model.model_dump(include=shown.keys() - nested.keys())
+    if not nested:
+        return dumped
+    members = dumped | nested
+    return {name: members.pop(name) for name in shown if name in members} | members
+
+
+def _holds_objects(value: object) -> bool:
+    kind = type(value)
+    return (
+        isinstance(value, _CONTAINERS)
+        or dataclasses.is_dataclass(kind)
+        or hasattr(kind, "model_dump")
+    )

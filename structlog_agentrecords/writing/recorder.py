@@ -1,0 +1,121 @@
+"""The one processor that any chain needs."""
+
+from __future__ import annotations
+
+import os
+from datetime import UTC, datetime
+from time import time
+from typing import Any, Unpack
+
+import structlog
+from structlog.contextvars import merge_contextvars
+from structlog.typing import Processor
+
+from ..context.merge import merge_agent_context
+from ..format.times import zone_of
+from .files import AgentFiles, FileOptions
+from .redactor import Redactor
+from .turn_log import TurnAuditor, redactor_for
+
+_add_stack = structlog.processors.StackInfoRenderer()
+_MINUTE_CHARS = len("2026-10-21 18:00")
+
+
+class Recorder(AgentFiles):
+    """Processor: records each event in its agent's files, and passes it on unchanged.
+
+    On its own copy it adds the scope, masks secrets if asked, audits turns and writes the
+    record. Put it after your scrubbers and before your renderer.
+
+    Args:
+        directory: The folder for the files, made on the first write.
+        redact: `True` or a `Redactor`, to mask secrets in the files.
+        exact_time: Keep microseconds, so that records read back in their order.
+        episode_ids: Say which episode each record is in, and why an episode failed.
+        max_chars: As for `TurnLog`.
+        options: As for `AgentFiles`.
+    """
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str],
+        *,
+        redact: bool | Redactor = False,
+        exact_time: bool = True,
+        episode_ids: bool = True,
+        max_chars: int | None = 200,
+        **options: Unpack[FileOptions],
+    ) -> None:
+        super().__init__(directory, exact_time=exact_time, **options)
+        if not isinstance(episode_ids, bool):
+            raise TypeError(f"episode_ids must be True or False, not {episode_ids!r}")
+        self.episode_ids = episode_ids
+        self._redactor = redactor_for(redact)
+        zone = zone_of(options.get("tz"))
+        self._turns = TurnAuditor(
+            self.appender, max_chars=max_chars, exact_time=exact_time, zone=zone
+        )
+
+    def complete(self, logger: object, method_name: str, event: dict[str, Any]) -> dict[str, Any]:
+        # A second merge would bring back a key that the application's scrubber has removed.
+        before = processors_before(self)
+        if merge_contextvars not in before and merge_agent_context not in before:
+            merge_contextvars(logger, method_name, event)
+        if method_name == "exception" and "exception" not in event:
+            event.setdefault("exc_info", True)
+        merge_agent_context(None, "", event)
+        if "logger" not in event and "logger_name" not in event:
+            name = getattr(event.get("_record", logger), "name", None)
+            if isinstance(name, str):
+                event["logger"] = name
+        if "timestamp" in event and _is_roughly_now(event["timestamp"]):
+            del event["timestamp"]
+        return self.screen(method_name, event)
+
+    def screen(self, method_name: str, event: Any) -> dict[str, Any]:
+        """Mask *event*, which has its scope already, and audit it if it is a turn."""
+        if "stack_info" in event and isinstance(event["stack_info"], int):
+            event = _add_stack(None, method_name, event)
+        if "exception" in event:
+            event["exception"] = _without_locals(event["exception"])
+        if self._redactor is not None:
+            event = self._redactor(None, method_name, event)
+        if "turn" in event:
+            event = self._turns(None, method_name, event)
+        return event  # type: ignore[no-any-return]
+
+
+def processors_before(processor: Processor) -> list[Processor]:
+    """What precedes *processor* in structlog's configured chain; nothing if it is not there."""
+    chain = list(structlog.get_config()["processors"])
+    return chain[: chain.index(processor)] if processor in chain else []
+
+
+def _is_roughly_now(timestamp: object) -> bool:
+    """Whether a `TimeStamper` wrote the present without its fraction, or in UTC without saying so.
+
+    Taken at its word, such a time would put the record out of order.
+    """
+    if type(timestamp) is not str:
+        return False
+    try:
+        moment = datetime.fromisoformat(timestamp)
+        readings = {moment.timestamp(), moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()}
+    except (ValueError, OverflowError):
+        return False
+    slack = 61 if len(timestamp) == _MINUTE_CHARS else 2
+    is_exact = moment.microsecond and 0 <= time() - moment.timestamp() < slack
+    return not is_exact and any(0 <= time() - reading < slack for reading in readings)
+
+
+def _without_locals(stacks: Any) -> Any:
+    """`dict_tracebacks` lists each frame's variables, and any secret may be among them."""
+    if type(stacks) is not list or not all(type(s) is dict and "frames" in s for s in stacks):
+        return stacks
+    cleaned = []
+    for stack in stacks:
+        frames = [{k: v for k, v in frame.items() if k != "locals"} for frame in stack["frames"]]
+        cleaned.append({**stack, "frames": frames})
+        if "exceptions" in stack:
+            cleaned[-1]["exceptions"] = [_without_locals(leaf) for leaf in stack["exceptions"]]
+    return cleaned
