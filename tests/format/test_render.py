@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.format import clock
+from structlog_agentrecords.format import clock, times
 
 from ..strategies import FIRST_LINE, PYTHON_OPENING
 
