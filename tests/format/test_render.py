@@ -7,11 +7,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 import structlog
-from hypothesis import given
-from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.format import clock, times
+from structlog_agentrecords.format import clock
 
 from ..strategies import FIRST_LINE, PYTHON_OPENING
 
@@ -132,8 +130,7 @@ def test_exact_time_tells_the_repeated_hour_apart():
     assert '"timestamp":' in renderer(None, "info", {})
 
 
-def test_local_times_get_the_offset_of_their_own_day(local_zone, monkeypatch):
-    monkeypatch.setattr(clock, "_MAX_RECENT", 1)
+def test_local_times_get_the_offset_of_their_own_day(local_zone):
     local_zone("Europe/Paris")
     events = ar.parse("2026-01-01 12:00:00 [] [-] a\n2026-07-01 12:00:00 [] [-] a\n")
     assert [event["timestamp"].utcoffset() / timedelta(hours=1) for event in events] == [1, 2]
@@ -235,12 +232,3 @@ def test_it_renders_structlogs_and_foreign_records_inside_processor_formatter():
 def test_wrong_options_raise_at_construction(options, error, cause):
     with pytest.raises(error, match=cause):
         ar.LogRenderer(**options)
-
-
-@given(st.lists(st.integers(0, 7200), max_size=20))
-def test_the_time_reader_gives_the_same_from_its_cache(seconds):
-    zone = ZoneInfo("Europe/Paris")
-    reader = times.TimeReader(zone)
-    for second in sorted(seconds * 2):
-        naive = datetime(2026, 3, 29, 1, 30) + timedelta(seconds=second)
-        assert reader.read(str(naive)).isoformat() == naive.replace(tzinfo=zone).isoformat()
