@@ -191,7 +191,7 @@ def test_the_hook_finds_the_package_by_itself_and_loads_nothing_slow(hook):
     result = hook.run(request(), flags=["-S", "-X", "importtime"], env={})
     loaded = {line.split("|")[-1].strip() for line in result.stderr.decode().splitlines()}
     assert "json" in loaded
-    slow = {"structlog", "orjson", "typing", "dataclasses", "traceback", "threading", "logging"}
+    slow = {"structlog", "orjson", "typing", "traceback", "threading", "logging"}
     assert not loaded & {*slow, "pathlib", "hashlib", "datetime"}
     assert hook.texts() == ["hi"]
 

@@ -5,22 +5,31 @@ The LibreFang hook loads this module, so it imports nothing that is slow to load
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 ROLES = ("system", "developer", "user", "assistant", "tool")
+NOT_READ = "[not read: an iterator]"
 
-_ROLES = {
+_ROLE_ALIASES = {
+    # OpenAI's older name
+    "function": "tool",
     # LangChain
     "human": "user",
     "HumanMessageChunk": "user",
     "ai": "assistant",
     "AIMessageChunk": "assistant",
+    "SystemMessageChunk": "system",
+    "ToolMessageChunk": "tool",
     # pydantic-ai
     "request": "user",
     "response": "assistant",
 }
 # Where each kind of block keeps its text. Tool calls and results, thinking and images are absent.
-_TEXT_KEYS = {
+TEXT_KEYS = {
     None: "text",
     "text": "text",
     "input_text": "text",
@@ -31,6 +40,10 @@ _TEXT_KEYS = {
 }
 
 
+class UnreadableMessage(TypeError):
+    """What was given is no conversation, or its own code raised while we read it."""
+
+
 def is_message(event: Mapping[str, object]) -> bool:
     """Whether *event* is a message record: a history record with one of the `ROLES`."""
     role = event.get("role")
@@ -38,69 +51,109 @@ def is_message(event: Mapping[str, object]) -> bool:
 
 
 def list_messages(messages: object) -> list[object]:
-    """*messages* as a list. Raises `TypeError` if they can be no conversation."""
+    """*messages* as a list. Raises `UnreadableMessage` if they can be no conversation."""
     if messages is None:
         return []
     if isinstance(messages, str):
         return [{"role": "user", "content": messages}]
     # A pydantic model is iterable too, over its fields.
-    if isinstance(messages, Mapping) or hasattr(messages, "content") or hasattr(messages, "parts"):
+    if isinstance(messages, Mapping) or hasattr(type(messages), "model_dump"):
+        root = member(messages, "root")
+        return list(root) if isinstance(root, list) else [messages]
+    if member(messages, "content") is not None or member(messages, "parts") is not None:
         return [messages]
+    if type(messages).__name__ == "ValidatorIterator":
+        raise UnreadableMessage("messages are a pydantic Iterable, which reading would use up")
     if isinstance(messages, Iterable) and not isinstance(messages, bytes):
-        return list(messages)
-    raise TypeError(f"messages must be a list, not {type(messages).__name__}")
+        try:
+            return list(messages)
+        except Exception as error:
+            raise _unreadable(error) from error
+    if hasattr(messages, "content"):
+        return [messages]
+    raise UnreadableMessage(f"messages must be a list, not {type(messages).__name__}")
 
 
 def message_role(message: object) -> str | None:
     """`user`, `assistant`, another role by its own name, or `None` if there is none."""
     try:
-        message = _unwrap(message)
-        role = _get(message, "role") or _get(message, "type") or _get(message, "kind")
-        role = getattr(role, "value", role)
-        return _ROLES.get(role, role) if isinstance(role, str) else None
-    except Exception:
+        message = unwrap(message)
+        role = first_text(message, "role", "type", "kind")
+    except UnreadableMessage:
         return None
+    return None if role is None else _ROLE_ALIASES.get(role, role)
 
 
 def message_text(message: object) -> str | None:
     """What the message says, with LF between its text blocks; `None` if it has no text."""
     try:
-        message = _unwrap(message)
-        content = _get(message, "content")
+        message = unwrap(message)
+        content = member(message, "content")
         # Beside a tool call, an empty string only fills the place.
-        if isinstance(content, str) and (content or not _get(message, "tool_calls")):
+        if isinstance(content, str) and (content or not member(message, "tool_calls")):
             return str.__str__(content)
-        texts = _texts_in(content or _get(message, "parts") or _get(message, "refusal"))
-        return "\n".join(text for text in texts if text) or None
-    except Exception:
+        return (
+            text_of(content)
+            or text_of(member(message, "parts"))
+            or text_of(member(message, "refusal"))
+            or None
+        )
+    except (UnreadableMessage, RecursionError):
         return None
 
 
-def _texts_in(content: object) -> list[str]:
+def text_of(content: object) -> str:
+    """The text in a string, a block or a list of them, with LF between the blocks."""
     if content is None:
-        return []
+        return ""
     if isinstance(content, str):
-        return [content]
+        return str.__str__(content)
     if isinstance(content, list | tuple):
-        return [text for block in content for text in _texts_in(block)]
-    kind = _get(content, "part_kind") or _get(content, "type") or _get(content, "kind")
-    if not isinstance(kind, str | None) or kind not in _TEXT_KEYS:
-        return []
-    text = _get(content, _TEXT_KEYS[kind])
-    # pydantic-ai's text parts keep theirs in `content`.
-    return _texts_in(_get(content, "content") if text is None and kind == "text" else text)
+        return "\n".join(filter(None, map(text_of, content)))
+    if isinstance(content, Iterator):  # Reading it would take the text from the model.
+        return NOT_READ
+    kind = block_kind(content)
+    if kind not in TEXT_KEYS:
+        return ""
+    text = member(content, TEXT_KEYS[kind])
+    # pydantic-ai's and OpenTelemetry's text parts keep theirs in `content`.
+    return text_of(member(content, "content") if text is None and kind == "text" else text)
 
 
-def _unwrap(message: object) -> object:
+def block_kind(block: object) -> str | None:
+    return first_text(block, "part_kind", "type", "kind")
+
+
+def unwrap(message: object) -> object:
     """LangChain's pairs and its two serialized forms, as messages like any other."""
     if isinstance(message, list | tuple) and len(message) == 2 and not hasattr(message, "role"):
         return {"role": message[0], "content": message[1]}
-    if isinstance(message, dict) and "content" not in message:
+    if isinstance(message, dict) and "content" not in message and "role" not in message:
         inner = message.get("data") or message.get("kwargs")
         if isinstance(inner, dict):
-            return {"type": message.get("type"), "role": message.get("role"), **inner}
+            return {"type": message.get("type"), **inner}
     return message
 
 
-def _get(item: object, name: str) -> object:
-    return item.get(name) if isinstance(item, dict | Mapping) else getattr(item, name, None)
+def first_text(item: object, *names: str) -> str | None:
+    """The first of these members that is a string, or an enum of one, and is not empty."""
+    for name in names:
+        value = member(item, name)
+        text = value if value is None or isinstance(value, str) else member(value, "value")
+        if text is not None and isinstance(text, str) and text:
+            return str.__str__(text)
+    return None
+
+
+def member(item: object, name: str) -> Any:
+    """A key of a mapping or an attribute of an object; `None` if it is not there."""
+    if type(item) is dict:
+        return item.get(name)
+    try:
+        return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
+    except Exception as error:
+        raise _unreadable(error) from error
+
+
+def _unreadable(error: Exception) -> Exception:
+    return UnreadableMessage(f"reading a message raised {type(error).__name__}")

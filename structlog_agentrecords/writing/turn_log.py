@@ -11,8 +11,9 @@ import sys
 import time
 
 from ..format.filenames import TURNS_EXTENSION, file_stem
-from ..format.messages import list_messages, message_role, message_text
+from ..format.messages import UnreadableMessage, list_messages, message_role, message_text
 from .append import Appender
+from .disk_options import DiskOptions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,11 +77,11 @@ class TurnAuditor:
         """Write the line, and return the number of messages unless they were unreadable."""
         try:
             listed = list_messages(messages)
-            entry = self._entry(_with_scope(event), listed)
-            self._appender.append(file_stem(entry["agent_id"]) + TURNS_EXTENSION, _encode(entry))
-        except Exception as error:
+        except UnreadableMessage as error:
             self._appender.report(error)
             return None
+        entry = self._entry(_with_scope(event), listed)
+        self._appender.append(file_stem(entry["agent_id"]) + TURNS_EXTENSION, _encode(entry))
         return len(listed)
 
     def _entry(self, context: Mapping[str, Any], messages: list[object]) -> dict[str, Any]:
@@ -141,14 +142,11 @@ class TurnLog(TurnAuditor):
         mode: int = 0o600,
         on_error: Callable[[Exception], object] | None = None,
     ) -> None:
-        appender = Appender(
-            conversations_folder(librefang_home()) if directory is None else directory,
-            max_bytes=max_bytes,
-            backups=backups,
-            fsync=fsync,
-            mode=mode,
-            on_error=on_error,
+        options = DiskOptions(
+            max_bytes=max_bytes, backups=backups, fsync=fsync, mode=mode, on_error=on_error
         )
+        folder = conversations_folder(librefang_home()) if directory is None else directory
+        appender = Appender(folder, options)
         super().__init__(
             appender, max_chars=max_chars, redactor=redactor_for(redact), exact_time=exact_time
         )

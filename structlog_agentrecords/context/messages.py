@@ -1,0 +1,85 @@
+"""`log_messages`: a conversation's messages as history records."""
+
+from __future__ import annotations
+
+from contextvars import copy_context
+from typing import Any
+
+import structlog
+
+from ..format.chat import CONTENT_FIELDS, Record
+from ..format.messages import UnreadableMessage, list_messages
+from ..format.values import to_text, unique_key
+from ..format.vendors import message_records
+
+_USAGE_FIELDS = ("model", "input_tokens", "output_tokens")
+_FACT_FIELDS = (*_USAGE_FIELDS, "tool", "tool_call_id", "duration_ms", "error")
+_RESERVED = frozenset({"event", "history", "self", *CONTENT_FIELDS}) - {"tool_call_id"}
+
+
+def log_messages(
+    messages: object, /, *, keep_media: bool = False, content: bool = True, **fields: Any
+) -> None:
+    """Log each message as a history record, in the present scope, through structlog's chain.
+
+    Args:
+        messages: One message or several, from OpenAI, Anthropic, LangChain, pydantic-ai or
+            OpenTelemetry, as dicts or objects.
+        keep_media: Write inline images, audio and files, and not just their type and size.
+        content: `False` leaves out texts and arguments, and keeps roles, tools and counts.
+        fields: Go on each record, except that `model`, `input_tokens` and `output_tokens`
+            go on the last reply alone, so that sums are right.
+    """
+    try:
+        listed = list_messages(messages)
+    except UnreadableMessage:
+        listed = [messages]
+    records = [r for message in listed for r in message_records(message, keep_media=keep_media)]
+    log_records(records, content=content, **fields)
+
+
+def log_records(records: list[Record], /, *, content: bool = True, **fields: Any) -> None:
+    """`log_messages` for what `message_records` has given."""
+    fields = {
+        unique_key(key, _RESERVED, fields) if key in _RESERVED else key: value
+        for key, value in fields.items()
+        if value is not None or key not in _FACT_FIELDS
+    }
+    if isinstance(error := fields.get("error"), BaseException):
+        fields["error"] = f"{type(error).__name__}: {to_text(error)}"
+    usage = {key: fields.pop(key) for key in _USAGE_FIELDS if key in fields}
+    events = [(record if content else _without_content(record)) | fields for record in records]
+    if events:
+        replies = [event for event in events if event.get("role") == "assistant"]
+        (replies or events)[-1].update(usage)
+    _name_tools(events)
+    copy_context().run(_log, events)
+
+
+def _without_content(record: Record) -> Record:
+    kept = {key: record[key] for key in ("role", *_FACT_FIELDS) if key in record}
+    if "tool_calls" in record:
+        calls = record["tool_calls"]
+        kept["tool_calls"] = [{"id": call.get("id"), "name": call.get("name")} for call in calls]
+    if kept.get("error") == record["event"]:
+        kept["error"] = "error"
+    return {"event": "" if "role" in record else record["event"], **kept}
+
+
+def _name_tools(events: list[Record]) -> None:
+    """Give each result the name of its call, where that is among the *events*."""
+    names = {}
+    for event in events:
+        for call in event.get("tool_calls", ()):
+            if isinstance(call.get("id"), str):
+                names[call["id"]] = call.get("name")
+        if isinstance(call_id := event.get("tool_call_id"), str) and names.get(call_id):
+            event.setdefault("tool", names[call_id])
+
+
+def _log(events: list[Record]) -> None:
+    # Bound keys with these names would be read back as part of the message.
+    structlog.contextvars.unbind_contextvars(*CONTENT_FIELDS)
+    logger = structlog.get_logger()
+    for event in events:
+        logger.info(event.pop("event"), history=True, **event)
