@@ -1,6 +1,7 @@
 import asyncio
 import io
 import logging
+import pickle
 import sys
 
 import pytest
@@ -8,7 +9,7 @@ import structlog
 
 import structlog_agentrecords as ar
 
-from .processes import run
+from .processes import run, run_unmeasured
 from .writing.helpers import contents, messages
 
 TURN = [{"role": "user", "content": "I am a@example.org"}, {"role": "assistant", "content": "Hi"}]
@@ -82,7 +83,15 @@ def test_a_level_that_the_application_set_later_is_left_alone(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "error"),
-    [({"level": "loud"}, ValueError), ({"redact": "yes"}, TypeError), ({"max_byte": 1}, TypeError)],
+    [
+        ({"level": "loud"}, ValueError),
+        ({"redact": "yes"}, TypeError),
+        ({"max_byte": 1}, TypeError),
+        ({"console": "stderr"}, TypeError),
+        ({"console": io.BytesIO()}, TypeError),
+        ({"processors": print}, TypeError),
+        ({"processors": ["scrub"]}, TypeError),
+    ],
 )
 def test_a_wrong_call_leaves_the_last_one_in_force(tmp_path, options, error):
     ar.configure(tmp_path, console=False)
@@ -145,22 +154,155 @@ def test_a_broken_console_or_format_never_stops_the_agent(tmp_path, monkeypatch)
     assert next(ar.read(tmp_path))["args"] == ["two"]
 
 
-@pytest.mark.parametrize(
-    "result", ["text", {"key": 1}, (("text",), {"key": 1}), structlog.DropEvent], ids=repr
-)
-def test_the_wrapper_passes_on_what_structlogs_own_would(tmp_path, result):
-    def last(logger, method_name, event_dict):
-        if result is structlog.DropEvent:
-            raise result
-        return result
+def test_processors_run_before_anything_is_written_or_printed(tmp_path, capsys):
+    def scrub(logger, method_name, event):
+        if event["event"] == "noise":
+            raise structlog.DropEvent
+        del event["pin"]
+        return event
 
+    stock = [structlog.stdlib.filter_by_level, structlog.stdlib.add_logger_name]
+    ar.configure(tmp_path, processors=(each for each in [*stock, scrub]))
+    structlog.contextvars.bind_contextvars(pin="p1234")
+    for log in (structlog.get_logger("a"), logging.getLogger("b")):
+        log.info("noise")
+        log.info("kept")
+    assert messages(tmp_path) == ["kept", "kept"]
+    assert "p1234" not in (tmp_path / "app.log").read_text() + capsys.readouterr().out
+
+
+def test_a_renderer_among_the_processors_is_named_as_the_fault(tmp_path):
+    ar.configure(tmp_path, processors=[structlog.processors.JSONRenderer()])
+    with pytest.raises(TypeError, match="must return the event dict"):
+        structlog.get_logger().info("x")
+
+
+@pytest.mark.parametrize("episode_ids", [True, False])
+def test_episode_ids_and_exact_turns_are_options(tmp_path, episode_ids):
+    ar.configure(tmp_path, console=False, episode_ids=episode_ids, exact_time=True)
+    with ar.episode(1, agent="A"):
+        structlog.get_logger().info("turn", turn=True, messages=TURN)
+        logging.info("plain")
+    start, audit, *others = ar.read(tmp_path)
+    assert (start["event"], audit["turn_number"]) == ("has started episode 1.", 1)
+    assert ["episode_id" in event for event in (start, *others)] == [episode_ids] * 4
+
+
+def test_it_says_when_it_drops_an_applications_chain(tmp_path, capsys):
     ar.configure(tmp_path)
-    calls = []
-    for wrapper in (None, structlog.make_filtering_bound_logger(0)):
-        logger = structlog.testing.CapturingLogger()
-        structlog.wrap_logger(logger, [last], wrapper).warn("x")
-        calls.append(logger.calls)
-    assert calls[0] == calls[1]
+    ar.configure(tmp_path, processors=[structlog.processors.add_log_level])
+    ar.configure(tmp_path)
+    structlog.configure([structlog.processors.add_log_level])
+    ar.configure(tmp_path, processors=[structlog.processors.add_log_level])
+    assert capsys.readouterr().err == ""
+    structlog.configure([structlog.processors.JSONRenderer()])
+    ar.configure(tmp_path)
+    [line] = capsys.readouterr().err.splitlines()
+    assert "Recorder" in line
+
+
+@pytest.mark.parametrize("console", [True, False])
+@pytest.mark.parametrize("wrapper", [None, structlog.make_filtering_bound_logger(0)])
+def test_a_wrapped_logging_logger_is_written_and_printed_once(tmp_path, capsys, console, wrapper):
+    ar.configure(tmp_path, console=console, redact=True)
+    own = logging.StreamHandler(io.StringIO())
+    logging.getLogger().addHandler(own)
+    structlog.wrap_logger(logging.getLogger("x"), None, wrapper).info("hi a@example.org", n=1)
+    [event] = ar.read(tmp_path)
+    assert (event["event"], event["logger"], event["n"]) == ("hi [redacted:email]", "x", 1)
+    assert own.stream.getvalue().count("hi [redacted:email]") == 1
+    assert capsys.readouterr().out.count("hi [redacted:email]") == console
+
+
+def test_another_wrapped_logger_gets_the_consoles_line(tmp_path, capsys):
+    ar.configure(tmp_path)
+    assert "[info     ] hi" in structlog.wrap_logger(structlog.ReturnLogger()).info("hi")
+    assert (messages(tmp_path), capsys.readouterr().out) == (["hi"], "")
+
+
+def test_a_bound_logger_keeps_its_level_in_another_process(tmp_path):
+    ar.configure(tmp_path / "records", level="warning", console=False)
+    log = structlog.get_logger().bind(agent="A")
+    assert (log.isEnabledFor(20), log.isEnabledFor(30), log.getEffectiveLevel()) == (False, True, 30)
+    (tmp_path / "log").write_bytes(pickle.dumps(log))
+    code = """
+        import pickle
+        log = pickle.load(open(sys.argv[1], "rb"))
+        log.info("dropped")
+        log.warning("kept")
+        print(log.is_enabled_for(20), log.isEnabledFor(30))
+    """
+    assert run(code, tmp_path / "log") == "False True\n"
+    assert contents(tmp_path / "records") == {"A.log": ["kept"]}
+
+
+def test_the_console_can_be_any_text_stream(tmp_path, capsys):
+    stream = io.StringIO()
+    for console in (sys.stderr, stream):
+        ar.configure(tmp_path, console=console)
+        structlog.get_logger().info("ours")
+        logging.info("plain")
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n"), stream.getvalue().count("\n")) == ("", 2, 2)
+
+
+class Redirect:
+    """A stream with only `write` and `flush`, as Celery's."""
+
+    def __init__(self, write):
+        self.write = write
+
+    def flush(self):
+        pass
+
+
+def test_a_stdout_with_only_write_and_flush_is_printed_to(tmp_path, monkeypatch):
+    written = []
+    monkeypatch.setattr(sys, "stdout", Redirect(written.append))
+    ar.configure(tmp_path)
+    structlog.get_logger().info("hello")
+    assert "hello" in "".join(written)
+
+
+@pytest.mark.parametrize("get_logger", [logging.getLogger, structlog.get_logger])
+def test_a_stdout_that_logs_makes_one_record_of_a_print(tmp_path, monkeypatch, get_logger):
+    def write(text):
+        for line in text.strip().splitlines():
+            get_logger("stdout").warning("out: %s", line)
+
+    monkeypatch.setattr(sys, "stdout", Redirect(write))
+    ar.configure(tmp_path)
+    print("printed")
+    structlog.get_logger().info("two\nlines")
+    assert messages(tmp_path) == ["out: printed", "two\nlines"]
+
+
+def test_a_child_forked_while_another_thread_prints_can_log(tmp_path):
+    code = """
+        import signal, structlog, threading, warnings
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        sys.stdout = open(os.devnull, "w")
+        ar.configure(sys.argv[1])
+        log, done = structlog.get_logger(), threading.Event()
+
+        def chatter():
+            while not done.is_set():
+                log.info("busy")
+
+        thread = threading.Thread(target=chatter)
+        thread.start()
+        for _ in range(20):
+            if (child := os.fork()) == 0:
+                signal.alarm(20)
+                log.info("forked", agent="Child")
+                os._exit(0)
+            if os.waitpid(child, 0)[1]:
+                break
+        done.set()
+    """
+    run_unmeasured(code, tmp_path)
+    assert messages(tmp_path / "Child.log") == ["forked"] * 20
 
 
 def test_capture_logs_and_the_wrapped_logger_work_after_configure(tmp_path, capsys):

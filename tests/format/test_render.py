@@ -9,7 +9,7 @@ import pytest
 import structlog
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.format import clock
+from structlog_agentrecords.format import clock, render
 
 from ..strategies import FIRST_LINE, PYTHON_OPENING
 
@@ -232,3 +232,33 @@ def test_it_renders_structlogs_and_foreign_records_inside_processor_formatter():
 def test_wrong_options_raise_at_construction(options, error, cause):
     with pytest.raises(error, match=cause):
         ar.LogRenderer(**options)
+
+
+@pytest.mark.parametrize(
+    "big",
+    [
+        {"event": "é\n" * 90_000},
+        {"exception": "x" * 90_000, "result": "\0" * 90_000},
+        {"result": [{"n": number} for number in range(20_000)]},
+        {"conversation": "]" * 90_000},
+        {f"key{number}": number for number in range(20_000)},
+        {"k" * 90_000: 1},
+    ],
+    ids=["message", "trace and field", "list", "id", "many fields", "long key"],
+)
+@pytest.mark.parametrize("exact_time", [True, False])
+def test_a_record_too_long_to_read_is_cut_visibly(monkeypatch, big, exact_time):
+    monkeypatch.setattr(render, "MAX_RECORD_BYTES", 50_000)
+    event = {"timestamp": MOMENT, "agent": "A", "event": "short", "tool": "search", **big}
+    text = ar.LogRenderer(exact_time=exact_time)(None, "warning", event) + "\n"
+    [read] = ar.parse(text, max_record_bytes=50_000, on_problem="raise")
+    assert (read["timestamp"], read["agent"], read["level"]) == (MOMENT, "A", "warning")
+    assert "[cut: the record was too long]" in text
+    assert "search" in text
+    assert len(text.encode()) > 25_000
+
+
+def test_the_longest_record_that_is_written_can_be_read(tmp_path):
+    ar.AgentFiles(tmp_path)(None, "info", {"event": "x" * 2**26, "tool": "search"})
+    [event] = ar.read(tmp_path, on_problem="raise")
+    assert (event["event"][-9:], event["tool"]) == ("too long]", "search")

@@ -1,3 +1,4 @@
+import io
 import logging
 import logging.handlers
 import pickle
@@ -5,6 +6,8 @@ import queue
 
 import pytest
 import structlog
+from structlog.contextvars import bind_contextvars
+from structlog.stdlib import ProcessorFormatter
 
 import structlog_agentrecords as ar
 
@@ -71,14 +74,11 @@ def test_behind_a_queue_the_scope_and_the_whole_trace_are_kept(tmp_path, files, 
 
 def test_a_record_from_a_socket_handler_keeps_its_trace(tmp_path, files):
     handler = ar.AgentFilesHandler(files)
-    with ar.scope(agent="Alice"):
-        sent = logging.getLogger().makeRecord(
-            "a", 40, "", 1, "x", (), (KeyError, KeyError(1), None)
-        )
+    sent = logging.getLogger().makeRecord("a", 40, "", 1, "x", (), (KeyError, KeyError(1), None))
     data = logging.handlers.SocketHandler("localhost", 0).makePickle(sent)
     assert b"structlog_agentrecords" not in data
     handler.handle(logging.makeLogRecord(pickle.loads(data[4:])))
-    assert only_event(tmp_path / "Alice.log")["exception"] == "KeyError: 1"
+    assert only_event(tmp_path)["exception"] == "KeyError: 1"
 
 
 def test_filters_drop_records_and_traces(tmp_path, files, logger):
@@ -117,22 +117,163 @@ def test_a_broken_record_goes_to_handle_error(files, capsys):
     assert "--- Logging error ---" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("files_in_chain", [True, False])
-@pytest.mark.parametrize(
-    "wrapper", [structlog.stdlib.BoundLogger, structlog.make_filtering_bound_logger(0)]
-)
-@pytest.mark.parametrize(
-    "last",
-    [structlog.stdlib.ProcessorFormatter.wrap_for_formatter, structlog.stdlib.render_to_log_kwargs],
-)
-def test_a_structlog_event_that_ends_in_logging_is_written_once(
-    tmp_path, files, logger, files_in_chain, wrapper, last
+ENDINGS = {
+    "formatter": ProcessorFormatter.wrap_for_formatter,
+    "kwargs": structlog.stdlib.render_to_log_kwargs,
+    "arguments": structlog.stdlib.render_to_log_args_and_kwargs,
+    "json": structlog.processors.JSONRenderer(),
+    "logfmt": structlog.processors.LogfmtRenderer(),
+    "console": structlog.dev.ConsoleRenderer(),
+}
+
+
+@pytest.mark.parametrize("ending", ["formatter", "kwargs"])
+def test_a_chain_that_only_ends_in_logging_is_written_with_its_keys(
+    tmp_path, files, logger, ending
 ):
     logger.addHandler(ar.AgentFilesHandler(files))
-    chain = [files, last] if files_in_chain else [last]
-    structlog.wrap_logger(logger, chain, wrapper).info("once", rooms=2)
+    structlog.wrap_logger(logger, [ENDINGS[ending]]).info("once", rooms=2)
     event = only_event(tmp_path)
     assert (event["event"], event["rooms"]) == ("once", 2)
+
+
+@pytest.mark.parametrize("writer", [ar.AgentFiles, ar.Recorder])
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_chain_that_writes_and_ends_in_logging_is_written_once(tmp_path, logger, writer, ending):
+    files, records = writer(tmp_path), queue.SimpleQueue()
+    handler = ar.AgentFilesHandler(files)
+    logger.addHandler(handler)
+    logger.addHandler(logging.handlers.QueueHandler(records))
+    log = structlog.wrap_logger(logger, [files, ENDINGS[ending]], structlog.stdlib.BoundLogger)
+    said = ["same", "same", 'é"\n東京', "", 7, ["a"]]
+    for message in said:
+        log.warning(message, rooms=2)
+    logger.warning("same")
+    while not records.empty():
+        handler.handle(records.get())
+    assert messages(tmp_path) == [*map(str, said), "same"]
+
+
+def test_an_event_that_never_reaches_logging_hides_no_other_record(tmp_path, files, logger):
+    def sample(logger, method_name, event):
+        if event.get("dropped"):
+            raise structlog.DropEvent
+        return event
+
+    logger.addHandler(ar.AgentFilesHandler(files))
+    log = structlog.wrap_logger(logger, [files, sample, ENDINGS["json"]])
+    log.info("sampled out", dropped=True)
+    logger.info("plain")
+    log.info("other level", dropped=True)
+    logger.error("other level")
+    logger.setLevel("INFO")
+    log.debug("filtered")
+    logger.setLevel("DEBUG")
+    logger.debug("filtered")
+    assert messages(tmp_path) == ["sampled out", "plain", *["other level"] * 2, *["filtered"] * 2]
+
+
+def test_a_message_that_a_later_processor_replaces_is_written_once(tmp_path, files, logger):
+    def translate(logger, method_name, event):
+        event["event"] = "bonjour"
+        return event
+
+    logger.addHandler(ar.AgentFilesHandler(files))
+    structlog.wrap_logger(logger, [files, translate, ENDINGS["json"]]).info("hello")
+    assert messages(tmp_path) == ["hello"]
+
+
+def test_each_folder_gets_the_event_once(tmp_path, logger):
+    first, second, third = (ar.Recorder(tmp_path / name) for name in "abc")
+    for recorder in (first, second, third):
+        logger.addHandler(ar.AgentFilesHandler(recorder))
+    structlog.wrap_logger(logger, [first, second, ENDINGS["kwargs"]]).info("once")
+    assert [messages(tmp_path / name) for name in "abc"] == [["once"]] * 3
+
+
+@pytest.mark.parametrize("has_handler", [True, False])
+def test_a_recorder_that_several_formatters_share_writes_once(
+    tmp_path, logger, monkeypatch, has_handler
+):
+    monkeypatch.setattr(logging, "_logRecordFactory", logging.LogRecord)
+    recorder = ar.Recorder(tmp_path)
+    for _ in range(2):
+        handler = logging.StreamHandler(io.StringIO())
+        renderer = structlog.dev.ConsoleRenderer()
+        handler.setFormatter(ProcessorFormatter(renderer, foreign_pre_chain=[recorder]))
+        logger.addHandler(handler)
+    if has_handler:
+        logger.addHandler(ar.AgentFilesHandler(recorder))
+    structlog.wrap_logger(logger, [recorder, ENDINGS["formatter"]]).info("ours")
+    logger.info("plain")
+    logger.info("plain")
+    assert [(event["logger"], event["event"]) for event in ar.read(tmp_path)] == [
+        ("client", "ours"),
+        *[("client", "plain")] * 2,
+    ]
+
+
+@pytest.mark.parametrize("pass_on", [lambda r: r, lambda r: pickle.loads(pickle.dumps(r))])
+def test_a_wrapped_event_comes_through_a_queue_whole(tmp_path, files, logger, pass_on):
+    records, handler = queue.SimpleQueue(), ar.AgentFilesHandler(files)
+    logger.addHandler(logging.handlers.QueueHandler(records))
+    log = structlog.wrap_logger(logger, [ENDINGS["formatter"]], structlog.stdlib.BoundLogger)
+    try:
+        with ar.scope(agent="Alice"):
+            log.info("%d rooms", 2, args={"city": "Oslo"})
+            raise KeyError(7)
+    except KeyError:
+        log.exception("failed")
+    handler.handle(pass_on(records.get()))
+    handler.handle(pass_on(records.get()))
+    found, failed = ar.read(tmp_path / "Alice.log")
+    assert (found["event"], found["args"]) == ("2 rooms", {"city": "Oslo"})
+    assert (failed["event"], failed["level"]) == ("failed", "error")
+    assert failed["exception"].endswith("KeyError: 7")
+
+
+@pytest.mark.parametrize(
+    "chain",
+    [
+        lambda folder: [ar.Recorder(folder, redact=True)],
+        lambda folder: [ar.Redactor(), ar.Recorder(folder)],
+        lambda folder: [ar.merge_agent_context, ar.Redactor(), ar.AgentFiles(folder)],
+    ],
+)
+def test_records_are_masked_as_the_chains_events_are(tmp_path, logger, chain):
+    processors = chain(tmp_path)
+    logger.addHandler(ar.AgentFilesHandler(processors[-1]))
+    structlog.configure([*processors, ENDINGS["json"]])
+    bind_contextvars(api_key="hunter2")
+    logger.error("to %s", "a@example.org", extra={"password": "hunter2"})
+    event = only_event(tmp_path)
+    assert event["event"] == "to [redacted:email]"
+    assert event["api_key"] == event["password"] == "[redacted:secret]"
+
+
+def test_no_other_handler_gets_anything_from_us(tmp_path, logger):
+    seen = logging.handlers.BufferingHandler(10)
+    logging.getLogger().addHandler(ar.AgentFilesHandler(ar.Recorder(tmp_path)))
+    logging.getLogger().addHandler(seen)
+    bind_contextvars(api_key="hunter2")
+    with ar.episode(1, agent="Alice", announce=False):
+        logger.info("x")
+    [record] = seen.buffer
+    plain = logging.LogRecord("", 0, "", 0, "", (), None)
+    for copy in (record, pickle.loads(pickle.dumps(record))):
+        assert vars(copy).keys() - {"message"} == vars(plain).keys()
+    assert b"hunter2" not in logging.handlers.SocketHandler("localhost", 0).makePickle(record)
+
+
+def test_a_factory_that_wraps_ours_doubles_nothing(tmp_path, files, logger, monkeypatch):
+    logger.addHandler(ar.AgentFilesHandler(files))
+    ours = logging.getLogRecordFactory()
+    monkeypatch.setattr(logging, "_logRecordFactory", lambda *a, **k: ours(*a, **k))
+    log = structlog.wrap_logger(logger, [files, ENDINGS["json"]])
+    log.info("wrapped")
+    logger.addHandler(ar.AgentFilesHandler(files))
+    log.info("wrapped again")
+    assert messages(tmp_path) == ["wrapped", "wrapped again"]
 
 
 def test_the_applications_record_factory_stays_in_use(tmp_path, files, logger, monkeypatch):
