@@ -223,7 +223,11 @@ def test_another_wrapped_logger_gets_the_consoles_line(tmp_path, capsys):
 def test_a_bound_logger_keeps_its_level_in_another_process(tmp_path):
     ar.configure(tmp_path / "records", level="warning", console=False)
     log = structlog.get_logger().bind(agent="A")
-    assert (log.isEnabledFor(20), log.isEnabledFor(30), log.getEffectiveLevel()) == (False, True, 30)
+    assert (log.isEnabledFor(20), log.isEnabledFor(30), log.getEffectiveLevel()) == (
+        False,
+        True,
+        30,
+    )
     (tmp_path / "log").write_bytes(pickle.dumps(log))
     code = """
         import pickle

@@ -5,7 +5,6 @@ What the object's own code raises stays in here. What a signal handler raises ge
 
 from __future__ import annotations
 
-import signal
 import sys
 import traceback
 from collections.abc import Container, Mapping, Set
@@ -17,6 +16,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+from .interruptions import reraise_interruption as reraise_interruption
 from .members import members_of
 
 MAX_DEPTH = 200
@@ -31,19 +31,6 @@ _REPEATS_AFTER_CYCLE = 100
 _CHARS_PER_VALUE = 1000
 _NO_KEYS: Set[str] = frozenset()
 _STR = frozenset({str})
-
-
-def reraise_interruption(error: BaseException) -> None:
-    """Raise *error* again if a signal handler raised it: a timeout is no fault of the value's."""
-    raisers = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
-    for number in range(1, signal.NSIG):
-        handler = signal.getsignal(number)
-        handler = getattr(handler, "func", handler)  # It may be a `partial`.
-        if callable(handler) and any(
-            getattr(function, "__code__", None) in raisers
-            for function in (handler, type(handler).__call__)
-        ):
-            raise error
 
 
 def to_text(value: object) -> str:

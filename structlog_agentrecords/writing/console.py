@@ -13,7 +13,8 @@ from typing import Any, TextIO
 from structlog.dev import ConsoleRenderer
 
 from ..format.grammar import CONTINUATION, LEVEL_OF_NAME
-from ..format.values import format_trace, reraise_interruption, to_json, to_text
+from ..format.interruptions import reraise_interruption
+from ..format.values import format_trace, to_json, to_text
 from ..format.visible import encodable, visible_line, visible_text
 
 # A fork waits for a print, or the child would find the stream's own lock held for ever.

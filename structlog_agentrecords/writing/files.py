@@ -91,10 +91,9 @@ class AgentFiles:
             pass
         try:
             file_name, record = self._renderer.render(method_name, event, is_history)
+            self.appender.append(file_name, record)
         except (MemoryError, RecursionError) as error:
             self.appender.report(error)
-        else:
-            self.appender.append(file_name, record)
 
     @property
     def directory(self) -> str:

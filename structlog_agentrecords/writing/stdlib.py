@@ -6,7 +6,8 @@ import logging
 from typing import Any
 
 from ..format.grammar import RECORD_KEYS
-from ..format.values import reraise_interruption, to_text, unique_key
+from ..format.interruptions import reraise_interruption
+from ..format.values import to_text, unique_key
 from .files import AgentFiles
 from .recorder import Recorder, processors_before
 from .redactor import Redactor

@@ -23,7 +23,7 @@ def without_orjson(original):
 
 
 def codec_of(dump, load):
-    return SimpleNamespace(dump_fields=dump.dump_fields, load_fields=load.load_fields)
+    return SimpleNamespace(dump_json=dump.dump_json, load_fields=load.load_fields)
 
 
 fields = codec_of(json_dump, json_load)
@@ -37,10 +37,16 @@ either = pytest.mark.parametrize("codec", [fields, plain], ids=["as installed", 
 @example({"n": 12, "s": "é", "b": True, "none": None})
 @example({"n": 2**64})
 def test_json_values_come_back_equal_and_of_their_type(codec, value):
-    text = codec.dump_fields(value)
+    text = codec.dump_json(value)
     assert "\n" not in text
     assert repr(json.loads(text.encode())) == repr(codec.load_fields(text)) == repr(value)
-    assert codec.fields_line(value) == f"{text}\n".encode()
+
+
+@given(json_values, st.booleans())
+@example([1e-7, 1e-5, 0.0001, -1e-5, 1e15, 1e16, 1e22, 5e-324], False)
+@example({"a": [], "b": {}, "c": [0.0001, 9999999999999998.0, "\x7f\x1f\u2028"]}, True)
+def test_the_text_is_the_same_with_and_without_orjson(value, indent):
+    assert fields.dump_json(value, indent=indent) == plain.dump_json(value, indent=indent)
 
 
 def attempt(load, text):
@@ -65,13 +71,13 @@ def test_orjson_reads_what_json_does(text):
 @either
 def test_numbers_that_json_lacks_become_text(codec):
     value = {"a": float("nan"), "b": [float("inf"), float("-inf")]}
-    assert codec.dump_fields(value) == '{"a":"NaN","b":["Infinity","-Infinity"]}'
-    assert int(json.loads(codec.dump_fields({"n": 10**5000}))["n"], 16) == 10**5000
+    assert codec.dump_json(value) == '{"a":"NaN","b":["Infinity","-Infinity"]}'
+    assert int(json.loads(codec.dump_json({"n": 10**5000}))["n"], 16) == 10**5000
 
 
 @either
 def test_two_surrogates_are_written_as_the_character_that_they_read_as(codec):
-    assert codec.dump_fields({"a": "\ud83d\ude00"}) == '{"a":"😀"}'
+    assert codec.dump_json({"a": "\ud83d\ude00"}) == '{"a":"😀"}'
 
 
 @either
@@ -79,7 +85,7 @@ def test_whatever_depth_is_written_can_be_read(codec):
     value = {}
     for _ in range(2000):
         value = {"a": value}
-    read = codec.load_fields(codec.dump_fields(value))
+    read = codec.load_fields(codec.dump_json(value))
     for _ in range(200):
         read = read["a"]
     assert read == "<nested too deeply>"
