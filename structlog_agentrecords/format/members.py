@@ -57,19 +57,10 @@ def _model_members(model: Any) -> object:
     if not _repr_owner(model).__module__.startswith("pydantic."):
         return None
     shown = dict(model.__repr_args__())
-    fields, decorators = type(model).model_fields, model.__pydantic_decorators__
-    # A serializer may be what masks a value, so it has the last word.
-    serialized = {
-        name for each in decorators.field_serializers.values() for name in each.info.fields
-    }
     nested = {
         name: value
         for name, value in shown.items()
-        if name in fields
-        and _holds_objects(value)
-        and not (fields[name].exclude or decorators.model_serializers)
-        and not any(hasattr(note, "when_used") for note in fields[name].metadata)
-        and serialized.isdisjoint((name, "*"))
+        if _holds_objects(value) and _is_dumped_as_it_is(type(model), name)
     }
     if model.__pydantic_root_model__:
         return members_of(nested["root"]) if nested else model.model_dump()
@@ -78,6 +69,16 @@ def _model_members(model: Any) -> object:
         return dumped
     members = dumped | nested
     return {name: members.pop(name) for name in shown if name in members} | members
+
+
+def _is_dumped_as_it_is(kind: Any, name: str) -> bool:
+    """An exclusion or a serializer may be what masks the value, so it has the last word."""
+    field, decorators = kind.model_fields.get(name), kind.__pydantic_decorators__
+    serialized = {key for each in decorators.field_serializers.values() for key in each.info.fields}
+    if decorators.model_serializers or not serialized.isdisjoint((name, "*")):
+        return False
+    # Only a serializer in `Annotated` has `when_used`.
+    return not (field and (field.exclude or any(hasattr(m, "when_used") for m in field.metadata)))
 
 
 def _holds_objects(value: object) -> bool:

@@ -46,11 +46,13 @@ class Stamp:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Neither a traceback nor just any value can be pickled.
-        event = self.event
-        if event is not None and "exc_info" in event:
-            event = {**event, "exc_info": None, "exception": format_trace(self.exc_info)}
-        values = (to_json(self.context), to_json(self.ids), None, to_json(event), self.traces())
-        return Stamp, (self.written, *values)
+        event = to_json(self.event and {**self.event, "exc_info": None})
+        if event and self.exc_info:
+            event["exception"] = format_trace(self.exc_info)
+        if event and isinstance(event.get("positional_args"), list):
+            event["positional_args"] = tuple(event["positional_args"])
+        context, ids = to_json(self.context), to_json(self.ids)
+        return Stamp, (self.written, context, ids, None, event, self.traces())
 
 
 class _Expected(NamedTuple):

@@ -154,7 +154,7 @@ def test_exact_times_and_episode_ids_can_be_turned_off(tmp_path):
 )
 def test_records_keep_their_order_after_any_time_stamper(tmp_path, local_zone, fmt, utc):
     local_zone("Asia/Tokyo")
-    log = use(processors.TimeStamper(fmt, utc), ar.Recorder(tmp_path))
+    log = use(processors.TimeStamper(fmt, utc or fmt is None), ar.Recorder(tmp_path))
     before = datetime.now(UTC) - timedelta(microseconds=1)
     returned = [log.info(str(number), agent="BA"[number % 2]) for number in range(6)]
     events = list(ar.read(tmp_path))
