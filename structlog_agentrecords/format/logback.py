@@ -1,4 +1,4 @@
-"""The logback patterns with which a Java host writes the same files."""
+"""Logback patterns of our own, with which a Java host writes the lines that TnsAI documents."""
 
 from __future__ import annotations
 
