@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from .analysis.timeline import timeline as timeline
     from .analysis.transcript import transcript as transcript
     from .config import configure as configure
-    from .context.carrying import ContextExecutor as ContextExecutor
-    from .context.carrying import carry as carry
-    from .context.episodes import episode as episode
+    from .context.carry import ContextExecutor as ContextExecutor
+    from .context.carry import carry as carry
+    from .context.episode import episode as episode
     from .context.merge import merge_agent_context as merge_agent_context
-    from .context.scopes import scope as scope
+    from .context.scope import scope as scope
     from .format.errors import RecordError as RecordError
     from .format.errors import RecordWarning as RecordWarning
     from .format.filenames import HISTORY_EXTENSION as HISTORY_EXTENSION
@@ -50,10 +50,10 @@ _EXPORTS = {
     "retention": ["erase"],
     "writing.recorder": ["Recorder"],
     "config": ["configure"],
-    "context.carrying": ["ContextExecutor", "carry"],
-    "context.episodes": ["episode"],
+    "context.carry": ["ContextExecutor", "carry"],
+    "context.episode": ["episode"],
     "context.merge": ["merge_agent_context"],
-    "context.scopes": ["scope"],
+    "context.scope": ["scope"],
     "format.grammar": ["NO_CONVERSATION"],
     "format.logback": [
         "CONVERSATION_MDC_KEY",

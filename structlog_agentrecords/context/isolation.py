@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 import types
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextvars import Context
 from functools import wraps
 from typing import Any
@@ -14,18 +14,18 @@ from .active import ActiveScope
 
 
 class Isolated:
-    """A visit inside *context*, which leaves the caller's own Context as it is."""
+    """A scope inside *context*, which leaves the caller's own Context as it is."""
 
-    def __init__(self, context: Context, bindings: Mapping[str, object]) -> None:
+    def __init__(self, context: Context, active: ActiveScope | None = None) -> None:
         self._context = context
-        self._visit = ActiveScope(bindings)
+        self._active = active or ActiveScope({})
 
     def __enter__(self) -> Context:
-        self._context.run(self._visit.__enter__)
+        self._context.run(self._active.__enter__)
         return self._context
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._context.run(self._visit.__exit__, kind, error, traceback)
+        self._context.run(self._active.__exit__, kind, error, traceback)
 
 
 def is_generator_function(function: object) -> bool:

@@ -1,23 +1,20 @@
-"""The processor that puts the present scope into an event."""
+"""Putting the present scope into an event."""
 
 from __future__ import annotations
 
-from contextvars import ContextVar, copy_context
-from typing import Any
+import sys
+from collections.abc import Mapping
+from contextvars import ContextVar
 
-from structlog.contextvars import STRUCTLOG_KEY_PREFIX
+from structlog.contextvars import merge_contextvars
 from structlog.typing import EventDict, WrappedLogger
 
-from ..format.values import exception_of
-from .origins import recall
-from .state import VARIABLES, SharedState
+from ..format.values import exception_of, to_text
+from .origins import origin_keys
+from .position import UNBOUND, SharedEpisode, bound_values, resolve
 
-# Each variable's key, or None if it is not structlog's. Bounded, as some libraries make a
-# variable per object.
-_keys: dict[ContextVar[Any], str | None] = {}
-_MAX_KEYS = 4096
-FIELDLESS_VARIABLES: set[ContextVar[Any]] = set()
-"""Those seen so far that put no field into an event: the scope's three, and other libraries'."""
+EPISODE_FIELDS: ContextVar[Mapping[str, object]] = ContextVar("agentrecords_episode_fields")
+"""What an episode's own line carries under `episode_ids`, unseen by the application's chain."""
 
 
 def merge_agent_context(
@@ -25,32 +22,47 @@ def merge_agent_context(
 ) -> EventDict:
     """Add structlog's contextvars to the event. Use it first, in place of `merge_contextvars`.
 
-    The episode's state is added as a string. If the event has `exc_info`, then `agent`,
-    `conversation` and `episode_state`, where still missing, come from the scope that raised.
+    It also knows an episode's present state and a framework's run. If the event has `exc_info`,
+    then the keys that are still missing come from the scope that raised.
     """
-    for variable, value in copy_context().items():
-        try:
-            key = _keys[variable]
-        except KeyError:
-            key = _learn_key(variable)
-        if key is not None and value is not ... and key not in event_dict:
-            event_dict[key] = value
-    state = event_dict.get("episode_state")
-    if type(state) is SharedState:
-        event_dict["episode_state"] = state.text
-    if "exc_info" in event_dict and (error := exception_of(event_dict["exc_info"])) is not None:
-        for key, value in recall(error).items():
-            event_dict.setdefault(key, value)
+    merge_contextvars(logger, method_name, event_dict)
+    merge_scope(event_dict, False)
     return event_dict
 
 
-def _learn_key(variable: ContextVar[Any]) -> str | None:
-    if len(_keys) >= _MAX_KEYS:
-        _keys.clear()
-        FIELDLESS_VARIABLES.clear()
-    name = variable.name
-    key = name[len(STRUCTLOG_KEY_PREFIX) :] if name.startswith(STRUCTLOG_KEY_PREFIX) else None
-    _keys[variable] = key
-    if key is None or variable is VARIABLES.get(key):
-        FIELDLESS_VARIABLES.add(variable)
-    return key
+def merge_scope(event: EventDict, episode_ids: bool) -> None:
+    """Set `agent`, `conversation` and `episode_state` in *event*, unless the log call gave them.
+
+    A value that is the very object in the key's variable came from `merge_contextvars`, and may be
+    stale. Other variables are left alone, as a processor may have removed their keys on purpose.
+    """
+    bound = bound_agent, bound_conversation, bound_state = bound_values()
+    agent, conversation, state, episode = resolve(bound)
+    # This runs for every record, and a loop would double its time.
+    if agent is not UNBOUND and event.get("agent", bound_agent) is bound_agent:
+        event["agent"] = agent
+    if (
+        conversation is not UNBOUND
+        and event.get("conversation", bound_conversation) is bound_conversation
+    ):
+        event["conversation"] = conversation
+    if state is not UNBOUND and event.get("episode_state", bound_state) is bound_state:
+        event["episode_state"] = state.state if type(state) is SharedEpisode else state
+    if episode_ids and episode is not None:
+        event.setdefault("episode_id", episode.id)
+        if "history" in event:
+            event.update(EPISODE_FIELDS.get({}))
+    if ("exc_info" in event or "exception" in event) and (
+        error := _exception_in(event)
+    ) is not None:
+        for key, value in origin_keys(error).items():
+            if episode_ids or key != "episode_id":
+                event.setdefault(key, value)
+
+
+def _exception_in(event: EventDict) -> BaseException | None:
+    if "exc_info" in event:
+        return exception_of(event["exc_info"])
+    # An exception renderer has run. It rendered the one being handled, if the types agree.
+    error = sys.exception()
+    return error if type(error).__name__ in to_text(event["exception"]) else None

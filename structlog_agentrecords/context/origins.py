@@ -2,68 +2,71 @@
 
 from __future__ import annotations
 
+import os
+import weakref
 from collections.abc import Iterator
 from contextlib import suppress
-from opcode import opmap
-from types import CodeType
-from typing import Any, NamedTuple
+from traceback import walk_tb
+from typing import TypedDict
 
 from ..format.values import to_text
-
-_RAISE = opmap["RAISE_VARARGS"]
-# Their `raise` statements only hand a task's or a thread's exception on.
-_RELAYING_MODULES = ("asyncio.", "concurrent.futures.")
+from .position import UNBOUND, Position, SharedEpisode, next_serial
 
 
-class _Step(NamedTuple):
-    """One line of a traceback, without the frame and the locals that it keeps alive."""
+class _Origin(TypedDict):
+    """Plain data, since it may have to lie among an exception's attributes."""
 
-    code: CodeType
-    offset: int
-    module: object
-
-    def is_raise(self) -> bool:
-        relays = to_text(self.module).startswith(_RELAYING_MODULES)
-        return not relays and self.code.co_code[self.offset] == _RAISE
-
-
-class _Origin(NamedTuple):
-    values: dict[str, object]
-    enclosing: frozenset[int]
-    trail: list[_Step]
+    keys: dict[str, object]
+    serial: int
+    enclosing: list[int]
+    """The serials of the scopes that the exception has yet to leave."""
+    depth: int
+    """The length of its traceback."""
+    identity: list[int]
+    """The process and the object, so that a copy of the exception does not pass for it."""
 
 
-class _Attributes(dict[str, Any]):
-    """An exception's `__dict__`, with the origin beside its items and not among them.
-
-    Built-in exceptions allow no weak references, so the origin has to travel with the exception.
-    As an item it would show in `vars()`, and break unpickling where the class is frozen.
-    """
-
-    __slots__ = ("origin",)
-    origin: _Origin
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (), None, None, iter(self.items())
+_origins: dict[int, _Origin] = {}
+_ATTRIBUTE = "_agent_scope"
 
 
 def attach_scope(
-    error: BaseException, values: dict[str, object], serial: int, enclosing: frozenset[int]
+    error: BaseException, position: Position, entered: int, enclosing: list[int] | None = None
 ) -> None:
-    """Note that *error* leaves the scope numbered *serial*, inside the *enclosing* ones."""
+    """Note that *error* leaves *position*, whose scope or run began at the serial *entered*.
+
+    A scope names those *enclosing* it. A run cannot, as it does not know where it is awaited.
+    """
     with suppress(Exception):
+        keys = _plain_keys(position)
         # `except*` makes new groups of the same leaves, so only the leaves remember.
         for leaf in _leaves(error, through_causes=False):
-            known = _origin(leaf)
-            if known is None or (leaf is error and _is_raised_anew(leaf, known, serial)):
-                _attach(leaf, _Origin(values, enclosing, _trail(leaf)))
+            known, depth = _origin(leaf), sum(1 for _ in walk_tb(leaf.__traceback__))
+            if known is not None:
+                # On its way out of a task, an error passes scopes that were open when it was
+                # raised, and its traceback grows. Otherwise the object has been raised anew.
+                is_restarted = (
+                    enclosing is not None
+                    and entered not in known["enclosing"]
+                    and depth <= known["depth"]
+                )
+                if leaf is not error or not (entered > known["serial"] or is_restarted):
+                    continue
+            origin = _Origin(
+                keys=keys,
+                serial=next_serial(),
+                enclosing=enclosing or [],
+                depth=depth,
+                identity=[os.getpid(), id(leaf)],
+            )
+            _store(leaf, origin)
 
 
-def recall(error: BaseException) -> dict[str, object]:
+def origin_keys(error: BaseException) -> dict[str, object]:
     """The keys of the scope that raised *error*; for a group, those on which its leaves agree."""
     try:
         origins = map(_origin, _leaves(error, through_causes=True))
-        first, *others = [origin.values if origin else {} for origin in origins]
+        first, *others = [origin["keys"] if origin else {} for origin in origins]
         return {
             key: value
             for key, value in first.items()
@@ -71,6 +74,19 @@ def recall(error: BaseException) -> dict[str, object]:
         }
     except Exception:
         return {}
+
+
+def _plain_keys(position: Position) -> dict[str, object]:
+    keys = position.bindings()
+    if type(position.state) is SharedEpisode:
+        keys["episode_state"] = position.state.state
+    if position.episode is not None:
+        keys["episode_id"] = position.episode.id
+    return {
+        key: value if value is None or type(value) is int else to_text(value)
+        for key, value in keys.items()
+        if value is not UNBOUND
+    }
 
 
 def _leaves(error: BaseException, *, through_causes: bool) -> Iterator[BaseException]:
@@ -89,33 +105,16 @@ def _leaves(error: BaseException, *, through_causes: bool) -> Iterator[BaseExcep
 
 
 def _origin(error: BaseException) -> _Origin | None:
-    attributes = vars(error)
-    return attributes.origin if type(attributes) is _Attributes else None
+    origin: _Origin | None = _origins.get(id(error)) or vars(error).get(_ATTRIBUTE)
+    return origin if origin and origin["identity"] == [os.getpid(), id(error)] else None
 
 
-def _attach(error: BaseException, origin: _Origin) -> None:
-    # Any other kind of `__dict__` is there for a purpose of the exception's own.
-    if type(vars(error)) in (dict, _Attributes):
-        attributes = _Attributes(vars(error))
-        attributes.origin = origin
-        object.__setattr__(error, "__dict__", attributes)
-
-
-def _is_raised_anew(error: BaseException, known: _Origin, serial: int) -> bool:
-    """Whether this is another failure with the same object, and not the known one on its way."""
-    if serial in known.enclosing:
-        return False
-    # An unrelated scope may still be merely awaiting the task that failed. Then the traceback
-    # has grown from the known one, and by no `raise` statement.
-    trail = _trail(error)
-    added = len(trail) - len(known.trail)
-    return added <= 0 or trail[added:] != known.trail or any(map(_Step.is_raise, trail[:added]))
-
-
-def _trail(error: BaseException) -> list[_Step]:
-    steps, traceback = [], error.__traceback__
-    while traceback is not None:
-        frame = traceback.tb_frame
-        steps.append(_Step(frame.f_code, traceback.tb_lasti, frame.f_globals.get("__name__")))
-        traceback = traceback.tb_next
-    return steps
+def _store(error: BaseException, origin: _Origin) -> None:
+    """Keep *origin* as long as *error* lives, and out of its attributes wherever Python allows."""
+    try:
+        if id(error) not in _origins:
+            weakref.finalize(error, _origins.pop, id(error), None)
+    except TypeError:  # Built-in exceptions allow no weak references.
+        setattr(error, _ATTRIBUTE, origin)
+    else:
+        _origins[id(error)] = origin

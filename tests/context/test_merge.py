@@ -1,6 +1,4 @@
-import gc
-import weakref
-from contextvars import Context, ContextVar
+from contextvars import Context, ContextVar, copy_context
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,19 +39,12 @@ def test_state_is_plain_text_even_after_merge_contextvars():
         assert type(here(**merge_contextvars(None, "", {}))["episode_state"]) is str
 
 
-def test_does_not_keep_short_lived_variables_for_ever():
-    class Default:
-        pass
-
-    def log_with(variable):
-        variable.set(1)
-        assert here() == {"n": 1}
-
-    default = Default()
-    alive = weakref.ref(default)
-    Context().run(log_with, ContextVar("structlog_n", default=default))
-    del default
-    for _ in range(5000):
-        Context().run(log_with, ContextVar("structlog_n"))
-    gc.collect()
-    assert alive() is None
+def test_a_stale_state_gives_way_but_the_log_calls_own_does_not():
+    with episode(1, announce=False) as running:
+        copy_context().run(setattr, running, "state", "waiting")
+        assert here(**merge_contextvars(None, "", {})) == {"episode_state": "waiting"}
+        assert here(episode_state="running") == {"episode_state": "running"}
+        with scope(episode_state="running"):
+            assert here() == {"episode_state": "running"}
+        bind_contextvars(episode_state="running")
+        assert here() == {"episode_state": "running"}

@@ -2,9 +2,11 @@ import asyncio
 import copy
 import copyreg
 import gc
+import json
 import pickle
 import sys
 import traceback
+import uuid
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -96,9 +98,12 @@ def test_a_task_awaited_in_an_unrelated_scope_keeps_its_own():
 
 
 def test_a_threads_result_taken_in_an_unrelated_scope_keeps_its_own():
-    with ThreadPoolExecutor() as pool:
-        future = pool.submit(fail, KeyError())
-    assert here(exc_info=caught(scope(agent="Supervisor")(future.result))) == IN_C1
+    @scope(agent="Supervisor")
+    def supervise():
+        with ThreadPoolExecutor() as pool:
+            pool.submit(fail, KeyError()).result()
+
+    assert here(exc_info=caught(supervise)) == IN_C1
 
 
 def test_a_failure_shared_by_conversations_is_each_ones_in_turn():
@@ -178,13 +183,9 @@ def test_leaves_keep_their_scopes_through_a_task_group_and_except_star():
     assert seen == [IN_C2, IN_C1]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class FrozenError(Exception):
     code: int
-
-
-class SlotsError(Exception):
-    __slots__ = ()
 
 
 class DetailedError(Exception):
@@ -192,17 +193,42 @@ class DetailedError(Exception):
         self.code = code
 
 
-@pytest.mark.parametrize("kind", [KeyError, OSError, FrozenError, SlotsError, DetailedError])
-def test_remembering_shows_nowhere(kind, monkeypatch):
+@pytest.mark.parametrize("kind", [FrozenError, DetailedError])
+def test_an_exception_of_ones_own_class_gains_no_attribute(kind):
+    error = caught(fail, kind(7))
+    assert here(exc_info=error) == IN_C1
+    assert vars(error) == {"code": 7}
+
+
+@pytest.mark.parametrize("kind", [KeyError, OSError, DetailedError])
+def test_its_attributes_stay_plain_data_and_a_copy_remembers_nothing(kind, monkeypatch):
+    yaml = pytest.importorskip("yaml")
     # Importing Dask's cluster replaces the pickling of every exception class.
     monkeypatch.delitem(copyreg.dispatch_table, kind, raising=False)
-    error, untouched = caught(fail, kind(7)), kind(7)
-    assert here(exc_info=error) == IN_C1
-    assert vars(error) == vars(untouched)
-    assert traceback.format_exception_only(error) == traceback.format_exception_only(untouched)
+    error = caught(episode(1, announce=False)(fail), kind(7), "Alice", uuid.UUID(int=1))
+    assert here(exc_info=error)["conversation"] == str(uuid.UUID(int=1))
+    assert yaml.safe_load(yaml.safe_dump(vars(error))) == json.loads(json.dumps(vars(error)))
+    assert traceback.format_exception_only(error) == traceback.format_exception_only(kind(7))
     assert b"agentrecords" not in pickle.dumps(error)
     for clone in (pickle.loads(pickle.dumps(error)), copy.copy(error), copy.deepcopy(error)):
-        assert (type(clone), repr(clone), vars(clone)) == (kind, repr(untouched), vars(untouched))
+        assert repr(clone) == repr(error)
+        assert here(exc_info=clone) == {}
+
+
+def test_what_an_exception_remembers_ends_with_it():
+    for _ in range(20):
+        caught(fail, DetailedError(7))
+    gc.collect()
+    # Some of these lie at the addresses of the old ones.
+    assert all(here(exc_info=error) == {} for error in [DetailedError(7) for _ in range(1000)])
+
+
+def test_the_scope_is_found_after_an_exception_renderer_has_run():
+    try:
+        fail(KeyError())
+    except KeyError:
+        assert here(exception="Traceback ...\nKeyError").items() >= IN_C1.items()
+        assert "agent" not in here(exception="Traceback ...\nValueError")
 
 
 def test_attributes_and_notes_still_work():
@@ -211,15 +237,6 @@ def test_attributes_and_notes_still_work():
     error.add_note("retried")
     assert vars(error) == {"code": 8, "__notes__": ["retried"]}
     assert here(exc_info=error) == IN_C1
-
-
-def test_an_exception_with_its_own_kind_of_dict_keeps_it():
-    class Attributes(dict):
-        pass
-
-    error = KeyError()
-    error.__dict__ = attributes = Attributes()
-    assert caught(fail, error).__dict__ is attributes
 
 
 def test_a_kept_exception_holds_no_frames_but_its_tracebacks():

@@ -25,7 +25,7 @@ def carry(fn: Callable[_P, _R]) -> Callable[_P, _R]:
         raise TypeError(f"carry() takes a function, not {fn!r}; write carry(fn)(...)")
     context = copy_context()
     if is_generator_function(fn):
-        return isolate_generators(fn, lambda: Isolated(context.copy(), {}))
+        return isolate_generators(fn, lambda: Isolated(context.copy()))
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         return await call(*args, **kwargs)
@@ -45,11 +45,11 @@ class ContextExecutor(ThreadPoolExecutor):
 
 
 def _call(context: Context, job: Callable[[], Any]) -> Any:
-    with Isolated(context, {}):
+    with Isolated(context):
         result = context.run(job)
     return _finish(context, result) if inspect.iscoroutine(result) else result
 
 
 async def _finish(context: Context, awaitable: Awaitable[Any]) -> Any:
-    with Isolated(context, {}):
+    with Isolated(context):
         return await await_in(context, awaitable)

@@ -5,6 +5,7 @@ import inspect
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from contextvars import Context, copy_context
 
 import pytest
@@ -94,11 +95,30 @@ def test_one_object_serves_several_tasks_at_once():
     assert asyncio.run(main()) == ["2", "1", "3"]
 
 
-@pytest.mark.parametrize("other", [ALICE, scope(agent="Bob")], ids=["same object", "another"])
-def test_leaving_in_another_context_leaves_that_context_alone(other):
+def test_a_scope_ends_through_an_exit_stack_from_any_frame():
+    def steps():
+        with ExitStack() as stack:
+            ALICE.__enter__()
+            stack.push(ALICE)
+            yield here()
+
+    assert list(steps()) == [{"agent": "Alice"}]
+    assert here() == {}
+
+
+def test_async_with():
+    async def main():
+        async with ALICE:
+            inside = here()
+        return inside, here()
+
+    assert asyncio.run(main()) == ({"agent": "Alice"}, {})
+
+
+def test_leaving_in_another_context_leaves_that_context_alone():
     generator = bare_generator()
     Context().run(next, generator)
-    with other:
+    with scope(agent="Bob"):
         before = here()
         generator.close()
         assert here() == before

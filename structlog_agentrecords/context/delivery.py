@@ -1,0 +1,26 @@
+"""Whether events get through the application's chain, and telling the user when they do not."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+
+from .position import next_serial
+
+_last_delivery = 0
+
+
+def confirm_delivery() -> None:
+    """Note that a history record has reached a writer of agents' files."""
+    global _last_delivery
+    _last_delivery = next_serial()
+
+
+def delivered_since(serial: int) -> bool:
+    return _last_delivery > serial
+
+
+def report(text: str) -> None:
+    """Write to standard error, since a warning may be set to raise and the log may be broken."""
+    with suppress(Exception):
+        sys.stderr.write(f"structlog-agentrecords: {text}\n")
