@@ -2,35 +2,52 @@
 
 from __future__ import annotations
 
+import re
 from datetime import UTC, datetime, tzinfo
-from time import time
+from time import time_ns
+
+from .times import moment_of
 
 _SECOND_CHARS = len("2026-10-21 18:00:00")
-
-
-def written_times(moment: datetime) -> tuple[str, str]:
-    """The line's time and the exact one."""
-    exact = datetime.isoformat(moment, timespec="microseconds")
-    return exact[:_SECOND_CHARS].replace("T", " "), exact
+_FRACTION_AND_Z = re.compile(r"\.([0-9]{6})Z")
 
 
 class Clock:
-    """`written_times` for the present. Only its fraction is formatted more than once a second.
-
-    `lru_cache` would not do: some libraries' zones cannot be hashed.
-    """
+    """Gives the line's time and the exact one. All but the fraction is formatted once a second."""
 
     def __init__(self, zone: tzinfo | None) -> None:
         self._zone = zone
-        # One value, so that no thread sees one second's text with another's start.
-        self._second = (0.0, "", "", "")
+        # Each is one value, so that no thread sees one second's key with another's text.
+        self._present = self._given = ("", "", "", "")
 
     def now(self) -> tuple[str, str]:
-        now = time()
-        start, line, before, after = self._second
-        if not start <= now < start + 1:
-            start = now // 1
-            line, exact = written_times(datetime.fromtimestamp(start, UTC).astimezone(self._zone))
-            before, _, after = exact.partition(".000000")
-            self._second = (start, line, before, after)
-        return line, f"{before}.{int((now - start) * 1e6):06}{after}"
+        digits = str(time_ns()).zfill(10)
+        second, line, before, after = self._present
+        if digits[:-9] != second:
+            moment = datetime.fromtimestamp(int(digits) // 10**9, UTC).astimezone(self._zone)
+            line, before, after = _around_fraction(moment)
+            self._present = (digits[:-9], line, before, after)
+        return line, f"{before}{digits[-9:-3]}{after}"
+
+    def at(self, timestamp: object) -> tuple[str, str] | None:
+        """The same for an event's `timestamp`; `None` if that is no time."""
+        second, fraction = "", None
+        if type(timestamp) is str:  # Such as `TimeStamper` writes.
+            second = timestamp[:_SECOND_CHARS]
+            fraction = _FRACTION_AND_Z.fullmatch(timestamp, _SECOND_CHARS)
+        key, line, before, after = self._given
+        if fraction and second == key:
+            return line, f"{before}{fraction[1]}{after}"
+        if (moment := moment_of(timestamp, self._zone)) is None:
+            return None
+        line, before, after = _around_fraction(moment)
+        if fraction:
+            self._given = (second, line, before, after)
+        return line, f"{before}{moment.microsecond:06}{after}"
+
+
+def _around_fraction(moment: datetime) -> tuple[str, str, str]:
+    """The line's time, and the exact one before and after its six digits of microseconds."""
+    exact = datetime.isoformat(moment, timespec="microseconds")
+    line = exact[:_SECOND_CHARS].replace("T", " ")
+    return line, exact[: _SECOND_CHARS + 1], exact[_SECOND_CHARS + 7 :]

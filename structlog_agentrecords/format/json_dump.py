@@ -6,7 +6,7 @@ import json
 from typing import Any
 
 from .grammar import RECORD_KEYS
-from .values import Walker
+from .values import MAX_DEPTH, Walker
 
 try:
     import orjson
@@ -24,18 +24,37 @@ def dump_json(value: object, *, indent: bool = False) -> str:
 
 def encode_json(value: Any, indent: bool = False) -> bytes:
     """`dump_json` in UTF-8. A key that is no string never becomes one of a record's own."""
-    walker = Walker()
-    value = walker.convert(value, False, RECORD_KEYS)
-    if orjson is not None and not walker.has_exponent:
+    if orjson is not None and _needs_no_walk(value):
         try:
             return orjson.dumps(value, None, orjson.OPT_INDENT_2 if indent else None)
         except orjson.JSONEncodeError:
-            pass  # It takes no integer of over 64 bits, and no surrogate.
+            pass  # It takes no integer of over 64 bits, no surrogate, and only text as a key.
+    value = Walker().convert(value, False, RECORD_KEYS)
     text = (_INDENTED if indent else _COMPACT).encode(value)
     if not text.isascii():
         # JSON reads two surrogates that make a pair as one character, so write them as one.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     return text.encode(errors="backslashreplace")
+
+
+def _needs_no_walk(value: object) -> bool:
+    """Whether *value* is made of JSON's own types, and too small to reach any of the limits."""
+    values: list[Any] = [value]
+    for each in values:
+        kind = type(each)
+        if kind is str or kind is int:
+            continue
+        if kind is dict or kind is list:
+            values += each.values() if kind is dict else each
+            if len(values) > MAX_DEPTH:
+                return False
+        elif kind is float:
+            # The libraries spell an exponent differently, and NaN is no JSON.
+            if each and not 1e-4 <= abs(each) < 1e16:
+                return False
+        elif kind is not bool and each is not None:
+            return False
+    return True
 
 
 dump_fields = dump_json

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any, ClassVar
 
-from .clock import Clock, written_times
+from .clock import Clock
 from .grammar import (
     CONTINUATION,
     EMPTY_LINES,
@@ -21,7 +21,7 @@ from .heads import brackets_of, speaker_of
 from .json_dump import encode_json
 from .oversize import shorten
 from .splitter import MAX_RECORD_BYTES
-from .times import moment_of, zone_of
+from .times import zone_of
 from .values import escape_surrogates, format_trace, interpolate, to_json, to_text, unique_key
 
 
@@ -57,8 +57,7 @@ class RecordRenderer:
         self._options = options
         self._default_agent = to_text(options.default_agent)
         self._in_agents_file = in_agents_file
-        self._zone = zone_of(options.tz)
-        self._clock = Clock(self._zone)
+        self._clock = Clock(zone_of(options.tz))
 
     def render(
         self, method_name: str, fields: dict[str, Any], is_history: bool
@@ -129,14 +128,11 @@ class RecordRenderer:
     def _take_time(self, fields: dict[str, Any]) -> tuple[str, str]:
         timestamp = fields.pop("timestamp", None)
         record = fields.pop("_record", None)
-        moment = None
         if timestamp is not None:
-            moment = moment_of(timestamp, self._zone)
-            if moment is None:
-                fields[unique_key("timestamp_text", fields)] = to_text(timestamp)
-        if moment is None and record is not None:
-            moment = moment_of(getattr(record, "created", None), self._zone)
-        return self._clock.now() if moment is None else written_times(moment)
+            if times := self._clock.at(timestamp):
+                return times
+            fields[unique_key("timestamp_text", fields)] = to_text(timestamp)
+        return self._clock.at(getattr(record, "created", None)) or self._clock.now()
 
 
 def _take_arguments(message: str, fields: dict[str, Any]) -> str:

@@ -96,7 +96,7 @@ def _is_roughly_now(timestamp: object) -> bool:
 
     Taken at its word, such a time would put the record out of order.
     """
-    if type(timestamp) is not str:
+    if type(timestamp) is not str or (timestamp.endswith("Z") and "." in timestamp):
         return False
     try:
         moment = datetime.fromisoformat(timestamp)

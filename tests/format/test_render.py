@@ -115,7 +115,8 @@ def test_a_timestamp_that_is_no_time_is_kept_as_text(timestamp):
 def test_the_clock_moves_with_each_second_and_back(monkeypatch):
     renderer, shown = ar.LogRenderer(tz="+02:00"), []
     for offset in (0, 0.999, 1, -0.001):
-        monkeypatch.setattr(clock, "time", lambda offset=offset: MOMENT.timestamp() + offset)
+        now = int((MOMENT.timestamp() + offset) * 1e9)
+        monkeypatch.setattr(clock, "time_ns", lambda now=now: now)
         shown.append(renderer(None, "info", {})[11:19])
     assert shown == ["20:00:00", "20:00:00", "20:00:01", "19:59:59"]
 
