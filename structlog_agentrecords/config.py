@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,8 @@ from typing import Any, TextIO, Unpack
 import structlog
 from structlog.typing import EventDict, Processor
 
-from .context.merge import merge_agent_context
+from .context.delivery import report
+from .context.merge import merge_agent_context, merge_scope
 from .format.grammar import LEVEL_NUMBERS
 from .format.levels import level_number, min_level_of
 from .format.values import interpolate, unique_key
@@ -115,11 +115,10 @@ def _checked(processors: Iterable[Processor]) -> list[Processor]:
 def _warn_of_dropped_chain(kept: list[Processor]) -> None:
     chain = structlog.get_config()["processors"] if structlog.is_configured() else ()
     if any(processor not in (*_installed, *kept) for processor in chain):
-        with suppress(AttributeError, OSError, ValueError):
-            sys.stderr.write(
-                "structlog-agentrecords: configure() has replaced this application's structlog "
-                "processors; to keep them, add a Recorder to your own chain instead\n"
-            )
+        report(
+            "configure() has replaced this application's structlog processors; "
+            "to keep them, add a Recorder to your own chain instead"
+        )
 
 
 class _Logger:
@@ -165,7 +164,7 @@ def _add_call(logger: object, method_name: str, event: EventDict) -> EventDict:
 
 
 def _add_episode_ids(logger: object, method_name: str, event: EventDict) -> EventDict:
-    merge_agent_context(None, "", event)
+    merge_scope(event, True)
     return event
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from .grammar import RECORD_KEYS
@@ -29,7 +30,11 @@ def encode_json(value: Any, indent: bool = False) -> bytes:
             return orjson.dumps(value, None, orjson.OPT_INDENT_2 if indent else None)
         except orjson.JSONEncodeError:
             pass  # It takes no integer of over 64 bits, no surrogate, and only text as a key.
-    value = Walker().convert(value, False, RECORD_KEYS)
+    walker = Walker()
+    value = walker.convert(value, False, RECORD_KEYS)
+    if orjson is not None and not walker.has_exponent:
+        with suppress(orjson.JSONEncodeError):
+            return orjson.dumps(value, None, orjson.OPT_INDENT_2 if indent else None)
     text = (_INDENTED if indent else _COMPACT).encode(value)
     if not text.isascii():
         # JSON reads two surrogates that make a pair as one character, so write them as one.

@@ -83,11 +83,13 @@ def to_json(value: object) -> Any:
 class Walker:
     """One conversion to JSON's own types, in work and size that are linear in the objects."""
 
-    __slots__ = ("_parents", "_seen", "_spare", "is_whole")
+    __slots__ = ("_parents", "_seen", "_spare", "has_exponent", "is_whole")
 
     def __init__(self) -> None:
         self.is_whole = True
         """False once a cycle or a limit has left something out."""
+        self.has_exponent = False
+        """Whether some float is written with an exponent, which libraries spell differently."""
         self._parents: set[int] = set()
         # The objects are kept too, so that no new one can get their ids.
         self._seen: dict[int, object] = {}
@@ -105,6 +107,8 @@ class Walker:
                 reraise_interruption(error)
                 members = to_repr(value)
             kind = type(members)
+            if kind is float and members and not 1e-4 <= abs(members) < 1e16:
+                self.has_exponent = True
             if not (kind is dict or kind is list or (kind is str and _is_long(members))):
                 return members
 
@@ -140,7 +144,7 @@ class Walker:
                 if not (
                     (kind is str and len(member) < _CHARS_PER_VALUE)
                     or (kind is int and member.bit_length() <= _MAX_INTEGER_BITS)
-                    or (kind is float and isfinite(member))
+                    or (kind is float and 1e-4 <= member < 1e16)
                 ):
                     members[place] = self.convert(member, is_repeat)
         except RecursionError:

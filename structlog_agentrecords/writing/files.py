@@ -7,6 +7,7 @@ from collections.abc import Callable, MutableMapping
 from datetime import tzinfo
 from typing import Any, TypedDict
 
+from ..context.delivery import confirm_delivery
 from ..format.render import RecordRenderer, RenderOptions
 from .append import Appender
 from .disk_options import DiskOptions
@@ -88,7 +89,7 @@ class AgentFiles:
         """Append *event* as it is. This takes it apart."""
         is_history = event.get("history") is True
         if is_history:
-            pass
+            confirm_delivery()
         try:
             file_name, record = self._renderer.render(method_name, event, is_history)
             self.appender.append(file_name, record)

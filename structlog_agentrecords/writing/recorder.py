@@ -11,7 +11,7 @@ import structlog
 from structlog.contextvars import merge_contextvars
 from structlog.typing import Processor
 
-from ..context.merge import merge_agent_context
+from ..context.merge import merge_agent_context, merge_scope
 from ..format.times import zone_of
 from .files import AgentFiles, FileOptions
 from .redactor import Redactor
@@ -63,7 +63,7 @@ class Recorder(AgentFiles):
             merge_contextvars(logger, method_name, event)
         if method_name == "exception" and "exception" not in event:
             event.setdefault("exc_info", True)
-        merge_agent_context(None, "", event)
+        merge_scope(event, self.episode_ids)
         if "logger" not in event and "logger_name" not in event:
             name = getattr(event.get("_record", logger), "name", None)
             if isinstance(name, str):

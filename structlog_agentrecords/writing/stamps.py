@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
-from ..context.merge import merge_agent_context
+from ..context.merge import merge_agent_context, merge_scope
 from ..format.levels import level_number
 from ..format.values import exception_of, format_trace, to_json, to_text
 
@@ -106,7 +106,7 @@ def _new_stamp(record: logging.LogRecord) -> Stamp:
         exc_info = (type(error), error, error.__traceback__)
     context = dict(merge_agent_context(None, "", {"exc_info": exc_info}))
     with_ids = dict(context)
-    merge_agent_context(None, "", with_ids)
+    merge_scope(with_ids, True)
     ids = {key: value for key, value in with_ids.items() if key not in context}
     del context["exc_info"]
     return Stamp(written, context, ids, exc_info, event)
