@@ -42,6 +42,10 @@ def to_polars(
     checked = Options(**options)
     schema = Schema(checked.zone, fields, checked.locate)
     scan = Scan(source, checked)
+    if not scan.inputs:
+        events = list(scan.events())
+        schema.observe(events)
+        return schema.frame(events)
     with _progress_bar(scan, progress):
         files = (File(found.path, *scan.open(found)) for found in scan.inputs)
         table = Table(files, schema, checked)

@@ -11,12 +11,9 @@ import polars as pl
 
 from ..format.blocks import Block
 from ..format.errors import RecordError
-from ..format.grammar import LEVEL_COLUMNS
-from ..format.levels import level_number
 from ..format.records import Event
 from ..format.times import BEFORE_ALL, microseconds
-from ..format.values import escape_surrogates
-from ..reading.filters import Filters
+from ..reading.filters import select
 from ..reading.options import FileParser, Options
 from .columns import Schema
 from .field_columns import FieldValues, text_series
@@ -110,7 +107,7 @@ class Table:
         has_plain_names = all(map(is_plain_name, [*reader.names, reader.owner or ""]))
         for block in self._blocks(number):
             try:
-                text = block.data[:-1].decode() if has_plain_names and not block.is_turns else None
+                text = block.data[:-1].decode() if has_plain_names and not self._options.has_filter and not block.is_turns else None
             except UnicodeDecodeError:
                 text = None
             if text is None:
@@ -127,11 +124,11 @@ class Table:
                 continue
             self._problems += [(number * _FILE + item.line, problem) for problem in waiting]
             waiting.clear()
-            yield from self._options.filters.candidates(item)
+            yield item
         self._problems += [((number + 1) * _FILE - 1, problem) for problem in [*waiting, None]]
 
     def _add_records(self, records: Records) -> None:
-        usual = records.frame.filter("is_usual", *_conditions(self._options.filters))
+        usual = records.frame.filter("is_usual")
         paths = text_series([self.files[text.file].path for text in records.texts])
         numbers = pl.Series([text.file for text in records.texts], dtype=pl.Int64)
         usual = usual.with_columns(
@@ -153,7 +150,7 @@ class Table:
             if isinstance(parsed, RecordError):
                 self._problems.append((place, parsed))
             else:
-                events = self._options.filters.select(parsed)
+                events = list(select(parsed, self._options))
                 self._events += events
                 self._event_places += range(place, place + len(events))
                 place += len(events)
@@ -183,20 +180,3 @@ def _batches(texts: Iterable[Text]) -> Iterator[list[Text]]:
             batch, size = [], 0
     if batch:
         yield batch
-
-
-def _conditions(filters: Filters) -> Iterator[pl.Expr]:
-    """`Filters.select` for usual records, none of which holds a surrogate."""
-    for key, wanted in filters.wanted.items():
-        yield _is_one_of(key, [one for one in wanted if not one or one == escape_surrogates(one)])
-    if (least := filters.min_level) is not None:
-        levels = [level for level in (None, *LEVEL_COLUMNS) if level_number(level) >= least]
-        yield _is_one_of("level", levels)
-    if filters.since is not None:
-        yield pl.col("timestamp") >= microseconds(filters.since)
-    if filters.until is not None:
-        yield pl.col("timestamp") < microseconds(filters.until)
-
-
-def _is_one_of(column: str, texts: list[str | None]) -> pl.Expr:
-    return pl.col(column).is_in(pl.Series(texts, dtype=pl.String).implode(), nulls_equal=True)

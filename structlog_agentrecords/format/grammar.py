@@ -55,6 +55,10 @@ RECORD_COLUMNS = (
     "exception",
 )
 RECORD_KEYS = frozenset(RECORD_COLUMNS)
+# The keys that `locate=True` adds.
+LOCATION_KEYS = ("source_file", "source_line")
+# The column of a frame that holds the fields which have none of their own.
+OTHER_FIELDS = "other_fields"
 
 # time, as it is written
 DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"

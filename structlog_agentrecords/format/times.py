@@ -6,14 +6,15 @@ A zone of `None` is the local one.
 from __future__ import annotations
 
 import re
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
-from time import time
 
 # `fromisoformat` would also take a bare date, and call it midnight.
 _ISO_START = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MINUTE_CHARS = len("2026-10-21 18:00")
+_SPAN = re.compile(r"([0-9]+(?:\.[0-9]+)?)([smhdw])")
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _MAX_RECENT = 4096
 _SECONDS = {f":{second:02}": timedelta(seconds=second) for second in range(60)}
 
@@ -40,7 +41,7 @@ def zone_of(tz: tzinfo | str | None) -> tzinfo | None:
 
 @lru_cache(maxsize=256)
 def _fixed_zone(offset: timedelta) -> timezone:
-    """One object for an offset: times that share their zone object compare much sooner."""
+    """One object for an offset: times that share their zone object compare much faster."""
     return timezone(offset)
 
 
@@ -72,6 +73,32 @@ def moment_of(timestamp: object, zone: tzinfo | None) -> datetime | None:
     return None
 
 
+def time_bound(option: str, value: object, zone: tzinfo | None) -> datetime:
+    """The aware time for an *option* such as `since=`. A span such as `"2h"` is that long ago."""
+    try:
+        if isinstance(value, str) and value and not _SPAN.sub("", value):
+            seconds = sum(float(n) * _UNIT_SECONDS[unit] for n, unit in _SPAN.findall(value))
+            value = timedelta(seconds=seconds)
+        if isinstance(value, timedelta):
+            return datetime.now(UTC) - value
+    except OverflowError:
+        return BEFORE_ALL
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value)
+        except ValueError:
+            raise ValueError(
+                f"{option} must be an ISO 8601 time (2026-10-21T18:00) "
+                f"or a span (90s, 30m, 2h, 7d, 1w), not {value!r}"
+            ) from None
+    if not isinstance(value, date):
+        raise TypeError(f"{option} must be a datetime, date, timedelta or text, not {value!r}")
+    if not isinstance(value, datetime):
+        value = datetime(value.year, value.month, value.day)
+    # The first and last days overflow in some zones, and bound nothing anyway.
+    return make_aware(value, UTC if value.year in (date.min.year, date.max.year) else zone)
+
+
 def shown_in(moment: datetime | None, zone: tzinfo | None) -> datetime | None:
     """*moment* in *zone*, unless that is beyond the calendar. Turns are read in UTC."""
     return moment_of(moment, zone) or moment
@@ -84,26 +111,6 @@ def microseconds(moment: datetime) -> int:
 
 def line_time(moment: datetime) -> str:
     return datetime.isoformat(moment, " ")[: len("2026-10-21 18:00:00")]
-
-
-class Clock:
-    """The present time as a line shows it, formatted once a second."""
-
-    def __init__(self, zone: tzinfo | None) -> None:
-        self._zone = zone
-        # One value, so that no thread sees one second's text with another's bounds.
-        self._second = (0.0, 0.0, "")
-
-    def now(self) -> str:
-        start, end, text = self._second
-        now = time()
-        if start <= now < end:
-            return text
-        start = now // 1
-        utc = datetime.fromtimestamp(start, _fixed_zone(timedelta()))
-        text = line_time(utc.astimezone(self._zone))
-        self._second = (start, start + 1, text)
-        return text
 
 
 class TimeReader:

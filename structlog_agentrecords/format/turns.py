@@ -13,6 +13,11 @@ EXPECTED_TURN = '{"timestamp": ..., "agent_id": ..., "turn_number": ..., ...}'
 _TURN_START = '{"timestamp"'
 
 
+def is_turn(event: Event) -> bool:
+    """Whether *event* comes from a turn log, and is not a record that only says "turn"."""
+    return event["event"] == "turn" and "logger" not in event and event.get("history") is not True
+
+
 def is_torn_turn(line: str) -> bool:
     return _TURN_START.startswith(line[: len(_TURN_START)]) and not line.rstrip().endswith("}")
 

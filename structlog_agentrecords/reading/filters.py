@@ -1,93 +1,113 @@
-"""Choosing events by their parsed values."""
+"""The one filter: choosing events by their parsed values."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import Any
 
-from ..format.blocks import Block
-from ..format.decoding import to_utf8
-from ..format.grammar import NO_CONVERSATION
-from ..format.levels import level_number, min_level_of
+from ..format.grammar import LOCATION_KEYS, RECORD_KEYS
+from ..format.levels import level_number
+from ..format.messages import is_message
 from ..format.records import Event
-from ..format.times import make_aware
+from ..format.turns import is_turn
+from ..format.values import to_json
+from .options import ReadOptions
 
-Values = object
-"""One value, or a collection of them. Each is compared as `str(value)`."""
-Moment = datetime | date | timedelta | str
+MISSING: Any = object()
+"""What `field_value` gives for a field that the event does not have."""
 
-_MAX_SEARCHED_CONVERSATIONS = 8
-
-
-class Filters:
-    def __init__(
-        self,
-        *,
-        agent: Values,
-        conversation: Values,
-        episode_state: Values,
-        level: str | int | None,
-        since: Moment | None,
-        until: Moment | None,
-        zone: tzinfo | None,
-    ) -> None:
-        given = {"agent": agent, "conversation": conversation, "episode_state": episode_state}
-        self.wanted = {key: _texts(value) for key, value in given.items() if value is not None}
-        if NO_CONVERSATION in self.wanted.get("conversation", ()):
-            self.wanted["conversation"].add(None)
-        self.min_level = None if level is None else min_level_of(level)
-        self.since = None if since is None else _moment("since", since, zone)
-        self.until = None if until is None else _moment("until", until, zone)
-        self._needles = _needles(self.wanted.get("conversation"))
-
-    def candidates(self, block: Block) -> Iterable[Block]:
-        """The records that must be parsed. The others' bytes show that they cannot match."""
-        if self._needles is None or block.is_turns:
-            return [block]
-        return block.records_with(self._needles)
-
-    def select(self, events: list[Event]) -> list[Event]:
-        for key, wanted in self.wanted.items():
-            events = [event for event in events if event[key] in wanted]
-        if (least := self.min_level) is not None:
-            events = [event for event in events if level_number(event.get("level")) >= least]
-        if (since := self.since) is not None:
-            events = [event for event in events if (at := event["timestamp"]) and at >= since]
-        if (until := self.until) is not None:
-            events = [event for event in events if (at := event["timestamp"]) and at < until]
-        return events
+Test = Callable[[Event], object]
 
 
-def _texts(value: Values) -> set[str | None]:
-    is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-    values = value if is_several and isinstance(value, Iterable) else [value]
-    return {None if one is None else str(one) for one in values}
+def select(events: Iterable[Event], options: ReadOptions) -> Iterator[Event]:
+    """Those of *events* that pass every filter in *options*, lazily."""
+    for test in _tests(options):
+        events = filter(test, events)
+    return iter(events)
 
 
-def _moment(option: str, value: Moment, zone: tzinfo | None) -> datetime:
-    if isinstance(value, timedelta):
-        return datetime.now(UTC) - value
-    if isinstance(value, str):
-        try:
-            value = datetime.fromisoformat(value)
-        except ValueError:
-            raise ValueError(
-                f"{option} must be an ISO 8601 time such as '2026-10-21 18:00', not {value!r}"
-            ) from None
-    if not isinstance(value, date):
-        raise TypeError(f"{option} must be a datetime, date, timedelta or ISO text, not {value!r}")
-    if not isinstance(value, datetime):
-        value = datetime.combine(value, time())
-    # The first and last days overflow in some zones, and bound nothing anyway.
-    return make_aware(value, UTC if value.year in (date.min.year, date.max.year) else zone)
+def field_value(value: Any, path: str) -> Any:
+    """What an event has at *path*, such as `args.city` or `tool_calls.0.name`, or `MISSING`.
+
+    A key may have dots of its own. The longest one that leads to a value wins.
+    """
+    if isinstance(value, list):
+        value = {str(index): member for index, member in enumerate(value)}
+    if not isinstance(value, dict):
+        return MISSING
+    if path in value:
+        return value[path]
+    dot = len(path)
+    while (dot := path.rfind(".", 0, dot)) >= 0:
+        if (found := field_value(value.get(path[:dot]), path[dot + 1 :])) is not MISSING:
+            return found
+    return MISSING
 
 
-def _needles(conversations: set[str | None] | None) -> list[bytes] | None:
-    if conversations is None or len(conversations) > _MAX_SEARCHED_CONVERSATIONS:
-        return None
-    # No conversation has several spellings, and so has a replaced byte.
-    if any(one is None or "\ufffd" in one for one in conversations):
-        return None
-    # The fields line can override the first line, and JSON may spell its key in escapes.
-    on_the_line = [to_utf8(f"] [{one}] ") for one in conversations]
-    return [*on_the_line, b'"conversation"', b"\\u006", b"\\u007"]
+def _tests(options: ReadOptions) -> Iterator[Test]:
+    """The cheapest come first. The user's callable comes last, and sees only what is left."""
+    for key in ("conversation", "agent", "episode_state"):
+        if (wanted := getattr(options, key)) is not None:
+            yield _is_one_of(key, wanted)
+    since, until, least, kinds = options.since, options.until, options.level, options.kind
+    if since is not None:
+        yield lambda event: (moment := event["timestamp"]) and moment >= since
+    if until is not None:
+        yield lambda event: (moment := event["timestamp"]) and moment < until
+    if least is not None:
+        yield lambda event: level_number(event.get("level")) >= least
+    if kinds is not None:
+        yield lambda event: _kind_of(event) in kinds or ("message" in kinds and is_message(event))
+    if isinstance(options.where, dict):
+        yield from (_has_value(path, wanted) for path, wanted in options.where.items())
+    if options.text is not None:
+        yield _has_text(options.text, options.locate)
+    if callable(options.where):
+        yield options.where
+
+
+def _is_one_of(key: str, wanted: frozenset[str | None]) -> Test:
+    return lambda event: event[key] in wanted
+
+
+def _kind_of(event: Event) -> str:
+    return "history" if event.get("history") is True else "turn" if is_turn(event) else "log"
+
+
+def _has_value(path: str, wanted: object) -> Test:
+    # A UUID or a tuple is compared as it was written: as text, or as a list.
+    forms = [wanted] if path == "timestamp" and isinstance(wanted, datetime) else [to_json(wanted)]
+    is_boolean = isinstance(forms[0], bool)  # Python holds that True == 1.
+
+    def test(event: Event) -> bool:
+        found = field_value(event, path)
+        return found in forms and isinstance(found, bool) == is_boolean
+
+    return test
+
+
+def _has_text(text: str | re.Pattern[str], is_located: bool) -> Test:
+    unsearched = RECORD_KEYS.union(LOCATION_KEYS if is_located else ()) - {"event", "exception"}
+
+    def texts(event: Event) -> Iterator[str]:
+        return _texts_in([value for key, value in event.items() if key not in unsearched])
+
+    if isinstance(text, re.Pattern):
+        return lambda event: any(map(text.search, texts(event)))
+    folded = text.casefold()
+    return lambda event: any(folded in one.casefold() for one in texts(event))
+
+
+def _texts_in(values: Iterable[object]) -> Iterator[str]:
+    """Each string, number and boolean in *values*, however deep, as text."""
+    for value in values:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, Mapping):
+            yield from _texts_in(value.values())
+        elif isinstance(value, list | tuple):
+            yield from _texts_in(value)
+        elif value is not None:
+            yield str(value).lower() if isinstance(value, bool) else str(value)

@@ -4,44 +4,28 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
-from datetime import tzinfo
-from typing import Any, Unpack
+from typing import Any
 
-from ..format.splitter import MAX_RECORD_BYTES
-from .filters import Moment, Values
-from .options import Options, ReadOptions
-from .reporting import OnProblem
-from .scanning import Scan
-from .sources import Source
+from .options import ReadOptions
+from .scanning import Records, Scan
 
 
-def read(
-    source: Source,
-    *,
-    agent: Values = None,
-    conversation: Values = None,
-    episode_state: Values = None,
-    level: str | int | None = None,
-    since: Moment | None = None,
-    until: Moment | None = None,
-    tz: tzinfo | str | None = None,
-    encoding: str | None = None,
-    newline: str | None = None,
-    agent_name: str | None = None,
-    agent_from_file: bool = False,
-    locate: bool = False,
-    on_problem: OnProblem = "warn",
-    max_record_bytes: int = MAX_RECORD_BYTES,
-) -> Iterator[dict[str, Any]]:
+def read(source: Records, **options: Any) -> Iterator[dict[str, Any]]:
     """Lazily read records as event dicts, merged by time.
 
     Args:
-        source: A file, file object, folder or glob pattern, or a list of them.
+        source: A file, file object, folder or glob pattern, or a list of them. Also an
+            iterable of events, or a polars or pandas frame of them.
         agent, conversation, episode_state: Keep records with this value, or one of several.
             `NO_CONVERSATION` selects the records that have no conversation.
+        kind: Keep `"history"`, `"log"`, `"turn"` or `"message"` records, or several kinds.
         level: Keep records of at least this level. History and turns count as `info`.
-        since, until: Keep records from *since* up to, but not at, *until*. A `timedelta`
-            means that long ago.
+        since, until: Keep records from *since* up to, but not at, *until*. A span such as
+            `"2h"`, or a `timedelta`, means that long ago.
+        text: Keep records whose message, field values or trace hold this text in any letter
+            case, or a match of this compiled pattern.
+        where: Keep records that have this dict's values, with dots in its keys for nested
+            fields, or for which this callable is true.
         tz: The zone in which the files were written; the local one by default.
         encoding: For files that are not UTF-8 and have no byte order mark.
         newline: The files' line end, LF or CRLF; detected by default.
@@ -54,11 +38,10 @@ def read(
         FileNotFoundError: At the call, if a path is missing or a pattern matches nothing.
         RecordError: While reading, if a file that was named has text but no record.
     """
-    options = dict(locals())
-    return Scan(options.pop("source"), Options(**options)).events()
+    return Scan(source, ReadOptions(**options)).events()
 
 
-def parse(text_or_bytes: str | bytes, **options: Unpack[ReadOptions]) -> list[dict[str, Any]]:
+def parse(text_or_bytes: str | bytes, **options: Any) -> list[dict[str, Any]]:
     """The events in a file's contents. Takes `read`'s options."""
     if isinstance(text_or_bytes, str):
         return list(read(io.StringIO(text_or_bytes, newline=""), **options))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import heapq
 import io
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import chain
+from itertools import chain, islice
+from typing import Any
 
 from ..format.blocks import Block
 from ..format.decoding import codec_name
@@ -14,13 +15,19 @@ from ..format.errors import RecordError
 from ..format.records import Event
 from ..format.splitter import BLOCK_BYTES
 from ..format.times import BEFORE_ALL
+from .filters import select
+from .given import frame_events, given_events, is_frame
 from .opening import MAX_OPEN_FILES, DamagedArchiveError, chunks, input_chunks, stream_reader
-from .options import FileParser, Options
+from .options import ReadOptions
+from .parsing import FileParser
 from .sources import Input, Source, find_inputs, places_of
 
 # A merge holds a chunk of every file, and the events of a piece of that chunk.
 _MERGED_CHUNK_BYTES = 8 * 1024 * 1024
 _SMALLEST_CHUNK = 4 * 1024
+
+Records = Source | Iterable[Mapping[str, Any]] | Any
+"""Files, events, or a polars or pandas frame."""
 
 
 class Scan:
@@ -29,14 +36,19 @@ class Scan:
     `on_bytes`, if set, is told of each read from disk; these add up to `total_bytes`.
     """
 
-    def __init__(self, source: Source, options: Options) -> None:
+    def __init__(self, source: Records, options: ReadOptions) -> None:
         self.options = options
-        self.inputs = find_inputs(places_of(source))
+        files, self._given = _files_or_events(source)
+        self.inputs = find_inputs(places_of(files))
         has_sizes = all(found.identity for found in self.inputs)  # a pipe has none
         self.total_bytes = sum(found.size for found in self.inputs) if has_sizes else None
         self.on_bytes: Callable[[int], object] | None = None
 
     def events(self) -> Generator[Event, None, None]:
+        if self._given is not None:
+            return (
+                one for one in select(given_events(self._given, self.options.zone), self.options)
+            )
         files = [self.file_events(found) for found in self.inputs]
         return files[0] if len(files) == 1 else merge_by_time(files)
 
@@ -57,8 +69,26 @@ class Scan:
         return parser, split(parser, data, found)
 
 
+def _files_or_events(source: Any) -> tuple[Source, Iterable[object] | None]:
+    if is_frame(source):
+        return [], frame_events(source)
+    if isinstance(source, Mapping):
+        raise TypeError("one dict is no source: pass a list of events")
+    if (
+        isinstance(source, str | bytes)
+        or hasattr(source, "read")
+        or not isinstance(source, Iterable)
+    ):
+        return source, None
+    rest = iter(source)
+    first = list(islice(rest, 1))
+    if first and isinstance(first[0], Mapping):
+        return [], chain(first, rest)
+    return chain(first, rest), None
+
+
 def open_stream(
-    found: Input, options: Options, size: int, on_bytes: Callable[[int], object] | None = None
+    found: Input, options: ReadOptions, size: int, on_bytes: Callable[[int], object] | None = None
 ) -> tuple[FileParser, Iterator[bytes]]:
     assert found.stream is not None
     read, encoding = stream_reader(found.stream)
