@@ -1,79 +1,142 @@
-"""A Dask partition, which is read twice: for the schema that all share, and for its rows."""
+"""Dask's partitions: ranges of files that start at a record, and so can be read apart."""
 
 from __future__ import annotations
 
 import copy
+import os
+import zlib
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
 
 import pandas as pd
 
+from ..format.blocks import Block
+from ..format.decoding import codec_of
 from ..format.errors import RecordError
-from ..reading.options import Options
+from ..format.records import Event
+from ..format.splitter import MAX_CHUNK_BYTES, Splitter, record_start
+from ..reading.archives import archive_module, unpacked
+from ..reading.opening import new_splitter, split
+from ..reading.options import ReadOptions
+from ..reading.parsing import FileParser
+from ..reading.sources import DISK, Input
 from .columns import Schema
 from .frames import as_pandas
-from .pieces import Piece
-from .table import Table
+
+# Each read of a URL is a request.
+_REQUEST_BYTES = 8 * 1024 * 1024
 
 
-class Findings(NamedTuple):
-    """What the first reading found in one piece."""
+@dataclass
+class FileRange:
+    """The bytes of a file from `start` up to `end`."""
 
-    checksum: int
-    line_count: int
-    problems: list[RecordError]
-    """With lines counted from the piece's first."""
+    found: Input
+    reachable: Input
+    """The same file, by a path that does not depend on a worker's working directory."""
+    start: int
+    end: int
+    splitter: Splitter
+    """In the state in which reading begins."""
+    # What reading found.
+    checksum: int = 0
+    line_count: int = 0
+    problems: list[RecordError] = field(default_factory=list)
+
+    @classmethod
+    def whole(cls, found: Input, options: ReadOptions) -> FileRange:
+        path = os.path.abspath(found.path or "") if found.system is DISK else found.path
+        return cls(found, replace(found, path=path), 0, found.size, new_splitter(found, options))
+
+    def cut(self, size: int, options: ReadOptions) -> list[FileRange]:
+        """Ranges of about *size*. An archive, or text that is not UTF-8, stays whole."""
+        splitter = new_splitter(replace(self.found, is_named=False), options)
+        try:
+            start = self.reachable.reader(0, self.end)(16)
+            if archive_module(start) or codec_of(start, options.encoding) != "utf-8":
+                return [self]
+            # The file's start tells its kind and its line end, which a range alone could not.
+            chunks = unpacked(self.reachable.reader(0, self.end), MAX_CHUNK_BYTES)
+            if not any(isinstance(item, Block) for item in split(self.found, splitter, chunks)):
+                return [self]
+            # What stands before the first record is one problem, so it stays with that record.
+            starts, offset = [0], max(size, self._record_from(0, splitter) + 1)
+            while (offset := self._record_from(offset, splitter)) < self.end:
+                starts.append(offset)
+                offset += size
+        except OSError:
+            return [self]  # reading it reports the cause
+        ranges = []
+        for first, end in pairwise([*starts, self.end]):
+            part = replace(self, start=first, end=end, splitter=new_splitter(self.found, options))
+            part.splitter.resume(splitter, has_records=first > 0)
+            ranges.append(part)
+        return ranges
+
+    def _record_from(self, offset: int, splitter: Splitter) -> int:
+        """Where a record starts, at *offset* or soon after it."""
+        pattern = record_start(splitter.is_json, bool(splitter.is_json))
+        for start in range(offset, self.end, MAX_CHUNK_BYTES):
+            before = min(start, 1)  # the byte before tells whether a line starts here
+            data = self.reachable.reader(start - before, self.end)(before + MAX_CHUNK_BYTES)
+            if found := pattern.search(data, before):
+                return start - before + found.start()
+        return self.end
+
+    def events(self, options: ReadOptions) -> Iterator[Event]:
+        """Read the range, and take note of what was found."""
+        self.checksum, self.problems = 0, []
+        splitter = copy.deepcopy(self.splitter)
+        parser = FileParser(self.found, replace(options, on_problem=self.problems.append))
+        yield from parser.all_events(split(self.found, splitter, self._chunks()))
+        self.line_count = splitter.line - self.splitter.line
+
+    def _chunks(self) -> Iterator[bytes]:
+        if self.found.identity is None:  # it could not be listed; this raises the cause
+            self.found.system.read_at(self.reachable.path or "", 0, 1)
+        for chunk in unpacked(self.reachable.reader(self.start, self.end), _REQUEST_BYTES):
+            self.checksum = zlib.crc32(chunk, self.checksum)
+            yield chunk
 
 
-class Survey(NamedTuple):
-    schema: Schema
-    pieces: list[Findings]
-
-
+@dataclass
 class Partition:
-    def __init__(self, pieces: list[Piece], options: Options) -> None:
-        self.pieces = pieces
-        self.rows = range(0)
-        self._options = options
+    """It is read twice: for the schema that all partitions share, and for its rows."""
 
-    def survey(self, empty: Schema) -> Survey:
+    ranges: list[FileRange]
+    options: ReadOptions
+    rows: range = range(0)
+
+    def survey(self, empty: Schema) -> tuple[Schema, list[FileRange]]:
         schema = copy.deepcopy(empty)
-        pieces, table = self._read(schema)
-        schema.learn(table.values, table.height)
-        findings = [
-            Findings(piece.checksum, file.parser.splitter.line - 1, [])
-            for piece, file in zip(pieces, table.files, strict=True)
-        ]
-        for number, problem in table.problems(table.file_order()):
-            if problem is not None:
-                findings[number].problems.append(problem)
-        return Survey(schema, findings)
+        events, ranges = self._read()
+        schema.observe(events)
+        return schema, ranges
 
     def load(self, schema: Schema) -> pd.DataFrame:
-        pieces, table = self._read(schema)
-        for surveyed, piece in zip(self.pieces, pieces, strict=True):
-            if piece.checksum != surveyed.checksum:
-                raise RecordError(
-                    "rotated, rewritten or removed since to_dask was called; call it again",
-                    piece.found.path,
-                )
-        frame = as_pandas(table.frame(table.file_order()), schema.zone)
+        events, ranges = self._read()
+        for surveyed, part in zip(self.ranges, ranges, strict=True):
+            if part.checksum != surveyed.checksum:
+                reason = "rotated, rewritten or removed since to_dask was called; call it again"
+                raise RecordError(reason, part.found.path)
+        frame = as_pandas(schema.frame(events), schema.zone)
         return frame.set_axis(pd.RangeIndex(self.rows.start, self.rows.stop))
 
-    def _read(self, schema: Schema) -> tuple[list[Piece], Table]:
-        pieces = [copy.copy(piece) for piece in self.pieces]  # reading sets their checksums
-        return pieces, Table((piece.open(self._options) for piece in pieces), schema, self._options)
+    def _read(self) -> tuple[list[Event], list[FileRange]]:
+        ranges = [copy.copy(part) for part in self.ranges]  # a task must not change its input
+        return list(chain.from_iterable(part.events(self.options) for part in ranges)), ranges
 
 
-def gather(pieces: Iterable[Piece], size: int) -> Iterator[list[Piece]]:
-    """Runs of *pieces* of up to *size* bytes, so that small files share a partition."""
-    run: list[Piece] = []
+def gather(ranges: Iterable[FileRange], size: int) -> Iterator[list[FileRange]]:
+    """Lists of *ranges* of up to *size* bytes, so that small files share a partition."""
+    group: list[FileRange] = []
     total = 0
-    for piece in pieces:
-        if run and total + piece.end - piece.start > size:
-            yield run
-            run, total = [], 0
-        run.append(piece)
-        total += piece.end - piece.start
-    if run:
-        yield run
+    for part in ranges:
+        if group and total + part.end - part.start > size:
+            yield group
+            group, total = [], 0
+        group.append(part)
+        total += part.end - part.start
+    if group:
+        yield group

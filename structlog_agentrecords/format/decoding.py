@@ -1,4 +1,4 @@
-"""From a file's bytes to UTF-8, in which all the rest of the parser works."""
+"""From a file's bytes to UTF-8, in which all the rest of the reader works."""
 
 from __future__ import annotations
 
@@ -12,15 +12,12 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-_LONGEST_MARK = 4
 _WITHOUT_MARK = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
-
-# What cannot be decoded becomes a byte that is not UTF-8 either, so that the parser reports
-# it at its line.
 _KEEP_INVALID = "structlog_agentrecords.keep_invalid"
 
 
 def _keep_invalid(error: UnicodeError) -> tuple[str | bytes, int]:
+    """Leave a byte that is not UTF-8 either, so that the parser reports it at its line."""
     assert isinstance(error, UnicodeDecodeError | UnicodeEncodeError)
     return "\udcff" if isinstance(error, UnicodeDecodeError) else b"\xff", error.end
 
@@ -40,25 +37,28 @@ def codec_name(encoding: str | None) -> str:
     return _WITHOUT_MARK.get(name, name)
 
 
+def codec_of(start: bytes, encoding: str | None) -> str:
+    """The codec for a file with this *start*. It decodes a byte order mark to U+FEFF."""
+    return next((_MARKS[mark] for mark in _MARKS if start.startswith(mark)), codec_name(encoding))
+
+
 def to_utf8(text: str) -> bytes:
     return text.encode(errors=_KEEP_INVALID)
 
 
 class Decoder:
-    def __init__(self, codec: str) -> None:
-        self._codec = codec
-        self._start: bytes | None = b""
+    def __init__(self, encoding: str | None) -> None:
+        self._encoding = encoding
+        self._start: bytes | None = b""  # held until it is long enough to show a mark
         self._decoder: codecs.IncrementalDecoder | None = None
 
-    def feed(self, data: bytes, *, final: bool = False) -> bytes:
+    def feed(self, chunk: bytes, *, final: bool = False) -> bytes:
         if self._start is not None:
-            data = self._start = self._start + data
-            if len(data) < _LONGEST_MARK and not final:
+            chunk = self._start = self._start + chunk
+            if len(chunk) < len(codecs.BOM_UTF32) and not final:
                 return b""
             self._start = None
-            mark = next(filter(data.startswith, _MARKS), b"")
-            data = data[len(mark) :]
-            codec = _MARKS.get(mark, self._codec)
-            if codec != "utf-8":
+            if (codec := codec_of(chunk, self._encoding)) != "utf-8":
                 self._decoder = codecs.getincrementaldecoder(codec)(_KEEP_INVALID)
-        return data if self._decoder is None else to_utf8(self._decoder.decode(data, final))
+            chunk = chunk.removeprefix(next(filter(chunk.startswith, _MARKS), b""))
+        return chunk if self._decoder is None else to_utf8(self._decoder.decode(chunk, final))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from .visible import visible_line
+
 _EXCERPT_CHARS = 100
 
 
@@ -16,11 +18,15 @@ class _Located(Exception):
         place = self.path or "<input>"
         if self.line is not None:
             place = f"{place}:{self.line}"
-        return f"{place}: {self.reason}"
+        return visible_line(f"{place}: {self.reason}")
 
 
 class RecordError(_Located, ValueError):
     """A problem in a record file, with its `path`, `line` and `reason`."""
+
+
+class UnreadRecordsError(RecordError):
+    """A problem that may have kept whole records from being read."""
 
 
 class RecordWarning(_Located, UserWarning):

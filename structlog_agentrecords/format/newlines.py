@@ -2,53 +2,91 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 
 from .blocks import Block
+from .diagnosis import MIXED_NEWLINES
 from .errors import RecordError
 
-_SAMPLE_BYTES = 64 * 1024
+SAMPLE_BYTES = 64 * 1024
+# logback lets a message end in CR, so a few such records in a row prove nothing.
+_LONG_RUN = 50
+# No message can put a CR at the end of a fields line.
+_FIELDS_WITH_CRLF = re.compile(rb".*+\n(?:  .*+\n)*+\t\{.*\}\r\n\Z")
 
 
 class Newlines:
     """Holds a file's first blocks until its line end is known, then passes all on with LF."""
 
-    def __init__(self, newline: str | None) -> None:
-        self._is_crlf = None if newline is None else newline == "\r\n"
+    def __init__(self, path: str | None, newline: str | None) -> None:
+        self.is_crlf = None if newline is None else newline == "\r\n"
+        self._path = path
+        self._is_watching = newline is None
         self._held: list[Block | RecordError] = []
         self._sampled = 0
-        self._has_seen_crlf = False
+        # Of the latest run of records that end alike: whether in CRLF, its length, its first line.
+        self._run = (False, 0, 0)
+        self._long_runs: set[bool] = set()
 
-    def feed(self, items: Iterable[Block | RecordError]) -> Iterator[Block | RecordError]:
-        for item in items:
+    @property
+    def seems_crlf(self) -> bool:
+        return self._sampled > 0 if self.is_crlf is None else self.is_crlf
+
+    def add(self, item: Block | RecordError, *, is_ended: bool = True) -> None:
+        """Take a block or a problem. A file's last record may have no line end to judge by."""
+        if isinstance(item, RecordError) or not is_ended or not self._is_watching:
             self._held.append(item)
-            if self._is_crlf is None and isinstance(item, Block):
-                self._sample(item)
-            if self._is_crlf is not None:
-                yield from self.release()
+            return
+        start, line = 0, item.line
+        if mixed := self._find_mix(item):
+            # The problem goes before its record, wherever the chunks happened to end.
+            start, line = mixed
+            self._held += [item._replace(data=item.data[:start])] if start else []
+            self._held.append(RecordError(MIXED_NEWLINES, self._path, self._run[2]))
+            self._is_watching = False
+        self._held.append(Block(item.data[start:], line, item.is_turns))
 
-    def feed_unended(self, items: Iterable[Block | RecordError]) -> Iterator[Block | RecordError]:
-        """Take a file's last record, which has no line end to judge by."""
-        self._held.extend(items)
-        return self.release()
-
-    def release(self) -> Iterator[Block | RecordError]:
-        """Give up what is held, by the evidence so far."""
+    def take(self, *, force: bool = False) -> Iterator[Block | RecordError]:
+        """What is held, if the line end is known. *force* goes by the evidence so far."""
+        if self.is_crlf is None and not force:
+            return
         held, self._held = self._held, []
-        is_crlf = self._has_seen_crlf if self._is_crlf is None else self._is_crlf
         for item in held:
-            if is_crlf and isinstance(item, Block):
+            if self.seems_crlf and isinstance(item, Block):
                 yield item._replace(data=item.data.replace(b"\r\n", b"\n"))
             else:
                 yield item
 
-    def _sample(self, block: Block) -> None:
+    def _find_mix(self, block: Block) -> tuple[int, int] | None:
+        """Judge each record's end. Give the offset and line of one that proves both kinds."""
+        if block.is_turns:  # JSON takes a CR for white space
+            self.is_crlf = self._is_watching = False
+            return None
+        start, has_cr = 0, b"\r" in block.data
         for record in block.records():
-            if block.is_turns or not record.data.rstrip(b"\n").endswith(b"\r"):
-                self._is_crlf = False
-                return
-            self._has_seen_crlf = True
+            if not has_cr and self._long_runs == {False} and not self._run[0]:
+                break  # the rest only makes this run longer
+            if self._proves_mix(record):
+                return start, record.line
+            start += len(record.data)
+        return None
+
+    def _proves_mix(self, record: Block) -> bool:
+        text = record.data.rstrip(b"\n")
+        if not text:
+            return False
+        has_crlf = text.endswith(b"\r")
+        if self.is_crlf is None:
             self._sampled += len(record.data)
-            if self._sampled >= _SAMPLE_BYTES:
-                self._is_crlf = True
-                return
+            if not has_crlf or self._sampled >= SAMPLE_BYTES:
+                self.is_crlf = has_crlf
+        had_crlf, length, line = self._run
+        self._run = (
+            (has_crlf, length + 1, line) if has_crlf == had_crlf else (has_crlf, 1, record.line)
+        )
+        if self._run[1] >= _LONG_RUN:
+            self._long_runs.add(has_crlf)
+        if has_crlf and self.is_crlf is False and _FIELDS_WITH_CRLF.match(record.data):
+            return True
+        return len(self._long_runs) > 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from .diagnosis import OTHER_LOGGER, is_from_other_logger
 from .errors import excerpt
 from .grammar import (
     EMPTY_LINES,
@@ -66,6 +67,8 @@ class RecordReader:
             return None
 
         time, level, state, conversation = head.groups()
+        if conversation is None and is_from_other_logger(record):
+            problems.append((0, OTHER_LOGGER))
         lines = record[head.end() :].split("\n")
         _drop_torn_lines(lines, int(time[:4]), problems)
         fields, more_text, trace = self._read_body(lines, level is None, problems)

@@ -1,160 +1,224 @@
 """Cuts a stream of bytes into blocks of whole records, in bounded memory.
 
-It does no I/O: it is fed, and answers with what is certain so far. However the bytes are
-divided among calls, the records and the problems are the same.
+It does no I/O: it is fed chunks, and answers with what is certain so far. Wherever the chunks
+are cut, the records and the problems are the same.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from functools import cache
 
+from . import diagnosis
 from .blocks import AT_BOUNDARY, BEFORE_BOUNDARY, Block, record_spans
 from .decoding import Decoder
-from .errors import RecordError
+from .errors import RecordError, UnreadRecordsError
+from .grammar import FIRST_LINE
 from .newlines import Newlines
-from .preamble import Preamble
+from .preamble import EXPORT_LINE, Preamble
+from .turns import TURN_LINE
 
-BLOCK_BYTES = 256 * 1024
+MAX_CHUNK_BYTES = 256 * 1024
 MAX_RECORD_BYTES = 64 * 1024 * 1024
 
 _BEFORE_LAST_BOUNDARY = re.compile(rb"(?s:.*)" + BEFORE_BOUNDARY.pattern)
 _NULS_STARTING_A_LINE = re.compile(rb"\n\x00++")
+_TEXT = re.compile(rb"\S")
+_EXCERPT_BYTES = 4096
 
-Items = Iterator[Block | RecordError]
+Items = list[Block | RecordError]
+
+
+@cache
+def record_start(is_json: bool | None, takes_export: bool) -> re.Pattern[bytes]:
+    """Finds a line at which reading can begin. Its group `json` tells JSON Lines."""
+    shapes = [] if is_json else [FIRST_LINE]
+    if is_json is not False:
+        shapes.append(f"(?P<json>{TURN_LINE})")
+    if takes_export:
+        shapes.append(f"(?P<export>{EXPORT_LINE})")
+    return re.compile(rf"^(?=\x00?(?:{'|'.join(shapes)}))".encode(), re.MULTILINE)
 
 
 class Splitter:
-    """Each answer must be used up before the next call."""
+    """Splits one file.
+
+    Args:
+        is_json: Whether the file is JSON Lines, if its name tells.
+        takes_export: Whether it may be our own JSON Lines export.
+        needs_records: Whether text with no record is raised, and not just given as a problem.
+    """
 
     def __init__(
         self,
         *,
-        path: str | None = None,
-        is_turns: bool | None = None,
-        codec: str = "utf-8",
-        newline: str | None = None,
-        max_record_bytes: int = MAX_RECORD_BYTES,
+        path: str | None,
+        is_json: bool | None,
+        takes_export: bool,
+        needs_records: bool,
+        encoding: str | None,
+        newline: str | None,
+        max_record_bytes: int,
     ) -> None:
+        self.line = 1
+        """The number of the first line that has not been given yet."""
+        self.is_json = is_json
+        self._has_records = False
+        self._newlines = Newlines(path, newline)
         self._path = path
+        self._first_record = record_start(is_json, takes_export)
+        self._needs_records = needs_records
         self._max_record_bytes = max_record_bytes
-        self._decoder = Decoder(codec)
-        self._newlines = Newlines(newline)
-        self._preamble: Preamble | None = Preamble(path, is_turns, max_record_bytes)
-        self._is_turns = False
-        self._is_skipping_record = False
+        self._decoder = Decoder(encoding)
         self._buffer = bytearray()
-        self.line = 1  # the number of the buffer's first line
         self._whole = 0  # how much of the buffer is whole lines
+        self._preamble: Preamble | None = None
+        self._is_skipping_record = False
+        self._is_ended = True
 
-    def feed(self, data: bytes) -> Items:
-        return self._newlines.feed(self._split(self._decoder.feed(data)))
+    def resume(self, other: Splitter, *, has_records: bool) -> None:
+        """Read part of a file by what *other* has learnt from the file's start."""
+        self.is_json, self._has_records = other.is_json, has_records
+        self._newlines.is_crlf = other._newlines.seems_crlf
+
+    def feed(self, chunk: bytes) -> Items:
+        data = self._decoder.feed(chunk)
+        for start in range(0, len(data), MAX_CHUNK_BYTES):
+            self._append(data[start : start + MAX_CHUNK_BYTES])
+        return list(self._newlines.take())
 
     def flush(self) -> Items:
         """The writer has gone quiet: give the last record, unless more of it has begun."""
+        self._report_cr_only()
         unended = self._buffer[self._whole : self._whole + 1]
         if not unended or unended.isdigit():
-            yield from self._newlines.feed(self._emit(self._whole))
-        yield from self._newlines.release()
-        if self._preamble and (problem := self._preamble.take_problem(has_records=False)):
-            yield RecordError(problem.reason, problem.path, problem.line)
+            self._emit(self._whole)
+        self._report_preamble(may_raise=False)
+        return list(self._newlines.take(force=True))
 
     def close(self) -> Items:
         """The data has ended."""
-        yield from self._newlines.feed(self._split(self._decoder.feed(b"", final=True)))
+        self._append(self._decoder.feed(b"", final=True))
+        if is_cr_only := self._report_cr_only():
+            del self._buffer[self._buffer.index(b"\r") :]  # the rest is no part of this line
         if len(self._buffer) > self._whole:
-            yield from self._newlines.feed(self._split(b"\n"))
-            yield from self._newlines.feed_unended(self._emit(self._whole))
-        else:
-            yield from self._newlines.feed(self._emit(self._whole))
-            yield from self._newlines.release()
-        if self._preamble and (problem := self._preamble.take_problem(has_records=False)):
-            yield problem
+            self._append(b"\n")
+            self._is_ended = False
+        self._emit(self._whole)
+        if not is_cr_only:
+            self._report_preamble(may_raise=self._needs_records)
+        return list(self._newlines.take(force=True))
 
-    def _split(self, data: bytes) -> Items:
-        for offset in range(0, len(data), BLOCK_BYTES):
-            old_size = len(self._buffer)
-            self._buffer += self._clip(self._shrink_nuls(data[offset : offset + BLOCK_BYTES]))
-            last_lf = self._buffer.rfind(b"\n", old_size)
-            if last_lf >= 0:
-                scanned, self._whole = self._whole, last_lf + 1
-                yield from self._take_lines(scanned)
+    def _append(self, data: bytes) -> None:
+        old_size = len(self._buffer)
+        self._buffer += self._clip(self._shrink_nuls(data))
+        if (last_lf := self._buffer.rfind(b"\n", old_size)) >= 0:
+            scanned, self._whole = self._whole, last_lf + 1
+            self._take_lines(scanned)
 
-    def _shrink_nuls(self, piece: bytes) -> bytes:
+    def _shrink_nuls(self, data: bytes) -> bytes:
         """Keep one of the NULs that start a line: truncation can leave gigabytes of them."""
-        if b"\0" not in piece:
-            return piece
+        if b"\0" not in data:
+            return data
         unended = bytes(self._buffer[self._whole : self._whole + 2])
-        if piece.startswith(b"\0") and unended in (b"", b"\0"):
-            piece = (b"" if unended else b"\0") + piece.lstrip(b"\0")
-        return _NULS_STARTING_A_LINE.sub(b"\n\0", piece)
+        if data.startswith(b"\0") and unended in (b"", b"\0"):
+            data = (b"" if unended else b"\0") + data.lstrip(b"\0")
+        return _NULS_STARTING_A_LINE.sub(b"\n\0", data)
 
-    def _clip(self, piece: bytes) -> bytes:
+    def _clip(self, data: bytes) -> bytes:
         """Keep only enough of a line to show that it is too long, and what it starts."""
-        unended = len(self._buffer) - self._whole
-        room = max(self._max_record_bytes, BLOCK_BYTES) + 1 - unended
-        if len(piece) <= room:
-            return piece
-        line, lf, rest = piece.partition(b"\n")
+        room = max(self._max_record_bytes, MAX_CHUNK_BYTES) + 1 - (len(self._buffer) - self._whole)
+        if len(data) <= room:
+            return data
+        line, lf, rest = data.partition(b"\n")
         return line[:room] + lf + rest
 
-    def _take_lines(self, scanned: int) -> Items:
+    def _take_lines(self, scanned: int) -> None:
         """Deal with the whole lines, of which the first *scanned* bytes are one record."""
+        if not self._has_records and not self._skip_preamble():
+            return
+        if self.is_json:
+            self._emit(self._whole)
+        elif not self._is_skipping_record or self._skip_to_record():
+            if last := _BEFORE_LAST_BOUNDARY.match(self._buffer, max(scanned - 1, 0), self._whole):
+                self._emit(last.end())
+            if self._whole > self._max_record_bytes:
+                self._is_skipping_record = True
+                self._skip_too_long(self._whole)
+
+    def _skip_preamble(self) -> bool:
+        first = self._first_record.search(self._buffer, 0, self._whole)
+        end = first.start() if first else self._whole
+        if self._preamble is None and (text := _TEXT.search(self._buffer, 0, end)):
+            end -= len(self._pop(self._buffer.rfind(b"\n", 0, text.start()) + 1))
+            line = self._buffer[:_EXCERPT_BYTES].partition(b"\n")[0].decode(errors="replace")
+            self._preamble = Preamble(self._path, self.line, line)
+        self._pop(end)
         if self._preamble is not None:
-            first = self._preamble.find_record(self._buffer, self._whole)
-            start, self._is_turns = first or (self._whole, False)
-            self._preamble.add(self._buffer, start, self.line)
-            self._discard(start)
-            if first is None:
-                return
-            if problem := self._preamble.take_problem(has_records=True):
-                yield problem
-            self._preamble = None
-        if self._is_turns:
-            yield from self._emit(self._whole)
-            return
-        if self._is_skipping_record and not self._skip_to_record():
-            return
-        if last := _BEFORE_LAST_BOUNDARY.match(self._buffer, max(scanned - 1, 0), self._whole):
-            yield from self._emit(last.end())
-        if self._whole > self._max_record_bytes:
-            self._is_skipping_record = True
-            yield self._too_long(self._whole)
+            self._preamble.size += end
+            self._preamble.line_count = self.line - self._preamble.line
+        if first:
+            self._has_records, self.is_json = True, first.lastgroup is not None
+            self._report_preamble(may_raise=False)
+        return self._has_records
+
+    def _report_preamble(self, *, may_raise: bool) -> None:
+        preamble, self._preamble = self._preamble, None
+        if preamble is not None:
+            problem = preamble.problem(
+                has_records=self._has_records,
+                is_json=bool(self.is_json),
+                max_record_bytes=self._max_record_bytes,
+            )
+            if may_raise and not preamble.is_torn_line:
+                raise problem
+            self._newlines.add(problem)
+
+    def _report_cr_only(self) -> bool:
+        if self.line > 1 or self._has_records or not diagnosis.has_cr_line_ends(self._buffer):
+            return False
+        self._newlines.add(UnreadRecordsError(diagnosis.CR_ONLY, self._path, 1))
+        return True
 
     def _skip_to_record(self) -> bool:
         if not AT_BOUNDARY.match(self._buffer, 0, self._whole):
             found = BEFORE_BOUNDARY.search(self._buffer, 0, self._whole)
-            self._discard(found.end() if found else self._whole)
+            self._pop(found.end() if found else self._whole)
         self._is_skipping_record = self._whole == 0
         return not self._is_skipping_record
 
-    def _emit(self, end: int) -> Items:
+    def _emit(self, end: int) -> None:
         """Give up the buffer's first *end* bytes, which are whole records."""
+        taken = 0
         if end > self._max_record_bytes:
-            spans = record_spans(self._buffer, end, self._is_turns)
-            too_long = [span for span in spans if span[1] - span[0] > self._max_record_bytes]
-            taken = 0
-            for start, stop in too_long:
-                yield from self._take_block(start - taken)
-                yield self._too_long(stop - start)
-                taken = stop
-            end -= taken
-        yield from self._take_block(end)
+            for start, stop in list(record_spans(self._buffer, end, bool(self.is_json))):
+                if stop - start > self._max_record_bytes:
+                    self._emit_block(start - taken)
+                    self._skip_too_long(stop - start)
+                    taken = stop
+        self._emit_block(end - taken)
 
-    def _take_block(self, end: int) -> Items:
-        if end:
-            with memoryview(self._buffer) as view:
-                block = Block(bytes(view[:end]), self.line, self._is_turns)
-            self._discard(end)
-            yield block
+    def _emit_block(self, end: int) -> None:
+        line, data, taken = self.line, self._pop(end), 0
+        for start, stop, cause in () if self.is_json else diagnosis.hidden_records(data):
+            self._newlines.add(Block(data[taken:start], line, False))
+            line += data.count(b"\n", taken, start)
+            self._newlines.add(UnreadRecordsError(cause, self._path, line))
+            line, taken = line + data.count(b"\n", start, stop), stop
+        if taken < end:
+            self._newlines.add(
+                Block(data[taken:], line, bool(self.is_json)), is_ended=self._is_ended
+            )
 
-    def _too_long(self, end: int) -> RecordError:
+    def _skip_too_long(self, end: int) -> None:
         reason = f"record skipped: longer than max_record_bytes ({self._max_record_bytes})"
-        problem = RecordError(reason, self._path, self.line)
-        self._discard(end)
-        return problem
+        self._newlines.add(UnreadRecordsError(reason, self._path, self.line))
+        self._pop(end)
 
-    def _discard(self, end: int) -> None:
-        self.line += self._buffer.count(b"\n", 0, end)
-        self._whole -= end
+    def _pop(self, end: int) -> bytes:
+        with memoryview(self._buffer) as view:
+            data = bytes(view[:end])
         del self._buffer[:end]
+        self._whole -= end
+        self.line += end - len(data.replace(b"\n", b""))  # three times as fast as `count`
+        return data

@@ -5,24 +5,26 @@ from __future__ import annotations
 import os
 import select
 import threading
-from collections import defaultdict
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from time import monotonic
-from typing import IO, Any, Unpack
+from time import thread_time
+from typing import IO, Any
 
 from ..format.records import Event
-from ..format.splitter import BLOCK_BYTES
-from .opening import MAX_OPEN_FILES
-from .options import Options, ReadOptions
-from .scanning import Scan, chunk_size, merge_by_time, open_stream, split
-from .sources import Identity, Input, Source, list_place, places_of, rotations_of
-from .tail import Tail
+from ..format.splitter import MAX_CHUNK_BYTES
+from .archives import unpacked
+from .file_names import Family, FileName
+from .moving_file import MAX_OPEN_FILES
+from .opening import chunk_size, new_splitter, read_blocks, split, stream_reader
+from .options import ReadOptions
+from .parsing import FileParser
+from .scanning import merge_by_time
+from .sources import DISK, Input, Source, find_inputs, list_found, list_place, places_of, steady
+from .tail import Listing, Tail
 
-# Writers go on with a renamed file for up to a second.
-_LINGER_SECONDS = 2.0
-
-Listing = dict[Identity | None, Input]
+# While nothing is written, polls are spaced out until they take this share of a core.
+_IDLE_SHARE = 0.025
 
 
 def follow(
@@ -31,7 +33,9 @@ def follow(
     stop: threading.Event | None = None,
     poll_interval: float = 0.1,
     quiet_time: float = 0.5,
-    **options: Unpack[ReadOptions],
+    wait: bool = False,
+    last: int | None = None,
+    **options: Any,
 ) -> Generator[dict[str, Any], None, None]:
     """Read *source* from its start, then yield what is appended. Takes `read`'s options.
 
@@ -39,23 +43,27 @@ def follow(
 
     Args:
         stop: Set it, from any thread, to end the iteration after what has been written so far.
-        poll_interval: Seconds between looks at the files.
+        poll_interval: Seconds between polls. Very many idle files are polled less often.
         quiet_time: Seconds without a write after which a file's last record counts as whole.
+        wait: Wait for a file, folder or match that is not there yet, instead of raising.
+        last: Of the records that the files hold at the start, give only this many.
     """
     for option, seconds in (("poll_interval", poll_interval), ("quiet_time", quiet_time)):
         if not isinstance(seconds, int | float) or not seconds > 0:
             raise ValueError(f"{option} must be a number of seconds above 0, not {seconds!r}")
     if stop is not None and not (hasattr(stop, "is_set") and hasattr(stop, "wait")):
         raise TypeError(f"stop must be a threading.Event, not {stop!r}")
-    checked, stop = Options(**options), stop or threading.Event()
+    if last is not None and (type(last) is not int or last < 0):
+        raise ValueError(f"last must be a number of records, 0 or more, not {last!r}")
+    checked, stop = ReadOptions(**options), stop or threading.Event()
     places = [_path_or_stream(place) for place in places_of(source)]
-    scan = Scan(places, checked)
-    if not any(found.is_named and found.identity is None for found in scan.inputs):
+    inputs = find_inputs(place for place in places if not wait or _is_there(place))
+    if not any(found.is_named and found.identity is None for found in inputs):
         paths = [place for place in places if isinstance(place, str)]
-        return _Follower(paths, scan, quiet_time).events(stop, poll_interval)
-    if len(scan.inputs) > 1:
+        return _Follower(paths, inputs, checked).events(stop, poll_interval, quiet_time, last)
+    if len(places) > 1:
         raise ValueError("a pipe or stream can only be followed on its own")
-    return _follow_stream(scan.inputs[0], checked, stop, quiet_time)
+    return _follow_stream(inputs[0], checked, stop, quiet_time)
 
 
 def _path_or_stream(place: str | IO[Any]) -> str | IO[Any]:
@@ -64,84 +72,125 @@ def _path_or_stream(place: str | IO[Any]) -> str | IO[Any]:
     return name if isinstance(name, str) and os.path.isfile(name) else place
 
 
-class _Follower:
-    def __init__(self, places: list[str], scan: Scan, quiet_time: float) -> None:
-        self._places = places
-        self._scan = scan
-        self._quiet_time = quiet_time
-        self._tails: dict[Identity | None, Tail] = {}
-        self._listed = self._list()
+def _is_there(place: str | IO[Any]) -> bool:
+    return not isinstance(place, str) or os.path.exists(place) or bool(DISK.matches(place))
 
-    def events(self, stop: threading.Event, poll_interval: float) -> Generator[Event, None, None]:
+
+class _Follower:
+    def __init__(self, places: list[str], inputs: list[Input], options: ReadOptions) -> None:
+        self._places = places
+        self._inputs = inputs
+        self._options = options
+        self._tails: list[Tail] = []
+        self._listed = inputs
+        self._listing: Listing = {found.identity: found for found in inputs}
+        self._names: dict[str | None, FileName] = {}  # of the files that no folder stands for
+        self._open_files = 0
+        self._listing = self._list()
+
+    def events(
+        self, stop: threading.Event, poll_interval: float, quiet_time: float, last: int | None
+    ) -> Generator[Event, None, None]:
         unchanging: list[Iterable[Event]] = []
-        for found in self._scan.inputs:
+        for found in self._inputs:
             if found.name.is_archive or found.identity is None:
-                unchanging.append(self._scan.file_events(found))
-            else:
+                blocks = read_blocks(found, self._options, file_count=len(self._inputs))
+                unchanging.append(
+                    FileParser(found, self._options, chunk_size(len(self._inputs))).all_events(
+                        blocks
+                    )
+                )
+            elif found.size:
                 self._start(found)
         try:
-            yield from merge_by_time([*unchanging, *self._poll(self._quiet_time)])
-            while not stop.wait(poll_interval):
-                yield from merge_by_time(self._poll(self._quiet_time))
+            if last is None:
+                yield from merge_by_time([*unchanging, *self._poll(quiet_time)])
+            else:  # a record that waited for its quiet time would come on top of the count
+                yield from deque(merge_by_time([*unchanging, *self._poll(0)]), maxlen=last)
+            pause = poll_interval
+            while not stop.wait(pause):
+                started = thread_time()
+                files = self._poll(quiet_time)
+                pause = max(poll_interval, 0 if files else (thread_time() - started) / _IDLE_SHARE)
+                yield from merge_by_time(files)
             yield from merge_by_time(self._poll(quiet_time=0))
         finally:
-            for tail in self._tails.values():
+            for tail in self._tails:
                 tail.file.close()
 
-    def _list(self) -> Listing:
-        inputs: list[Input] = []
-        for place in self._places:
-            with suppress(OSError):  # it may be gone for a moment, during a rotation
-                inputs += list_place(place)
-        folders = tuple(os.path.join(place, "") for place in self._places if os.path.isdir(place))
-        # A file can be made and rotated between two looks, and so never be seen by its name.
-        inputs += rotations_of(
-            found
-            for found in self._scan.inputs + inputs
-            if not (found.path or "").startswith(folders)
-        )
-        return {found.identity: found for found in inputs if found.identity is not None}
+    def _poll(self, quiet_time: float) -> list[Iterable[Event]]:
+        """What is new in each file that has changed, oldest rotation first."""
+        before, self._listing = self._listing, self._list()
+        self._tails = [tail for tail in self._tails if not tail.file.is_gone]
+        self._open_files = sum(tail.file.stays_open for tail in self._tails)
+        for tail in self._tails:
+            tail.update(self._listing)
+        for found in self._new_files(before):
+            self._start(found)
+        due = sorted((tail for tail in self._tails if tail.is_due), key=_oldest_first)
+        if not due:
+            return []
+        newest: dict[Family, tuple[int, ...]] = {}
+        for found in self._listing.values():
+            newest[found.name.family] = max(found.name.age, newest.get(found.name.family, ()))
+        files: list[Iterable[Event]] = []
+        for tail in due:
+            # A rotated file's last record must not wait until after its successor's first.
+            has_successor = tail.found.name.age < newest.get(tail.found.name.family, ())
+            files.append(tail.events(chunk_size(len(due)), 0 if has_successor else quiet_time))
+        return files
+
+    def _new_files(self, before: Listing) -> list[Input]:
+        """The files that hold records which no followed file has given."""
+        followed = {tail.file.identity for tail in self._tails if not tail.file.is_gone}
+        others = (found for identity, found in self._listing.items() if identity not in followed)
+        new = []
+        # An archive is made from a rotated file, and an empty file's name may still be ambiguous.
+        for found in (found for found in others if found.size and not found.name.is_archive):
+            old = before.get(found.identity)
+            is_unchanged = old and (old.size, old.modified) == (found.size, found.modified)
+            if not found.name.is_rotation or not (is_unchanged or self._is_copy(found)):
+                new.append(found)
+        return new
+
+    def _is_copy(self, rotation: Input) -> bool:
+        """A rotation that appears while the live file stays in its place is a copy of that."""
+        names = (tail.found.name for tail in self._tails if tail.missing_since is None)
+        return any(name.family == rotation.name.family and not name.is_rotation for name in names)
 
     def _start(self, found: Input) -> None:
-        held = sum(tail.file.stays_open for tail in self._tails.values())
-        tail = Tail(found, self._scan.options, stays_open=held < MAX_OPEN_FILES)
-        self._tails[found.identity] = tail
+        stays_open = self._open_files < MAX_OPEN_FILES
+        self._open_files += stays_open
+        self._tails.append(Tail(found, self._options, stays_open=stays_open))
 
-    def _poll(self, quiet_time: float) -> list[Iterable[Event]]:
-        """What is new in each file, oldest rotation first."""
-        before, self._listed = self._listed, self._list()
-        families: dict[object, list[Input]] = defaultdict(list)
-        for found in self._listed.values():
-            families[found.name.family].append(found)
-        for identity, found in self._listed.items():
-            if identity not in self._tails and _is_news(found, families[found.name.family], before):
-                self._start(found)
-        for identity, tail in self._tails.items():
-            tail.update(self._listed.get(identity))
-        return [
-            self._events_of(tail, families[tail.found.name.family], quiet_time)
-            for tail in sorted(self._tails.values(), key=_oldest_first)
-        ]
+    def _list(self) -> Listing:
+        """The files by identity. One that has not changed keeps its object."""
+        self._listed = steady(self._list_once, self._listed)
+        listing = {}
+        for found in self._listed:
+            old = self._listing.get(found.identity)
+            listing[found.identity] = old if old == found else found
+        listing.pop(None, None)
+        return listing
 
-    def _events_of(self, tail: Tail, family: list[Input], quiet_time: float) -> Iterator[Event]:
-        yield from tail.events(chunk_size(len(self._tails)), quiet_time, family)
-        if tail.missing_since is not None and monotonic() - tail.missing_since > _LINGER_SECONDS:
-            del self._tails[tail.found.identity]
-            tail.file.close()
-            yield from tail.finish()
-
-
-def _is_news(found: Input, family: list[Input], before: Listing) -> bool:
-    """Whether a file that is not being followed holds records that no other has given."""
-    if found.name.is_archive:  # made from a rotated file
-        return False
-    if not found.name.has_suffix:
-        return True
-    if found.identity in before and before[found.identity].modified == found.modified:
-        return False
-    # A rotated file that appears while the live one stays in place is a copy of that one.
-    live_files = (one for one in family if not (one.name.has_suffix or one.name.is_archive))
-    return not any(before.get(live.identity) == live for live in live_files)
+    def _list_once(self) -> Iterator[Input]:
+        paths = set()
+        for place in self._places:
+            with suppress(OSError):  # it may be gone for a moment, during a rotation
+                for found in list_place(place):
+                    paths.add(found.path)
+                    if not found.is_in_folder and found.path not in self._names:
+                        self._names[found.path] = found.name
+                    yield found
+        # A file can be made and rotated between two polls, and so never be seen by its name.
+        families = {name.family for name in self._names.values() if not name.is_rotation}
+        for folder in sorted({folder for folder, _, _ in families}):
+            with suppress(OSError):
+                for name, _, _ in sorted(DISK.entries(folder or ".")):
+                    if (path := os.path.join(folder, name)) not in paths:
+                        for found in list_found(path, DISK, is_in_folder=True):
+                            if found.name.is_rotation and found.name.family in families:
+                                yield found
 
 
 def _oldest_first(tail: Tail) -> tuple[object, ...]:
@@ -149,21 +198,23 @@ def _oldest_first(tail: Tail) -> tuple[object, ...]:
 
 
 def _follow_stream(
-    found: Input, options: Options, stop: threading.Event, quiet_time: float
+    found: Input, options: ReadOptions, stop: threading.Event, quiet_time: float
 ) -> Generator[Event, None, None]:
     """A pipe has no rotation, and ends when its writer closes it."""
     with ExitStack() as opened:
-        stream = found.stream = found.stream or opened.enter_context(open(found.path or "", "rb"))
-        parser, data = open_stream(found, options, BLOCK_BYTES)
+        stream = found.stream or opened.enter_context(open(found.path or "", "rb"))
+        read, encoding = stream_reader(stream, options.encoding)
+        chunks = unpacked(read, MAX_CHUNK_BYTES)
 
         def until_stopped() -> Iterator[bytes]:
             while not stop.is_set():
-                chunk = next(data, None) if _has_input(stream, quiet_time) else b""
+                chunk = next(chunks, None) if _has_input(stream, quiet_time) else b""
                 if chunk is None:
                     return
                 yield chunk
 
-        yield from parser.all_events(split(parser, until_stopped(), found))
+        blocks = split(found, new_splitter(found, options, encoding), until_stopped())
+        yield from FileParser(found, options).all_events(blocks)
 
 
 def _has_input(stream: IO[Any], seconds: float) -> bool:

@@ -8,9 +8,8 @@ from itertools import chain
 from ..format.blocks import Block
 from ..format.errors import RecordError
 from ..format.parser import BlockParser
-from ..format.preamble import NotRecordsError
 from ..format.records import Event, RecordReader
-from ..format.splitter import BLOCK_BYTES, Splitter
+from ..format.splitter import MAX_CHUNK_BYTES
 from ..format.times import TimeReader
 from .filters import select
 from .options import ReadOptions
@@ -22,31 +21,21 @@ _SMALLEST_PIECE = 1024
 
 
 class FileParser:
-    """The splitter, parser and reporter for one file. `events` takes the splitter's answers."""
+    """The parser and reporter for one file. `events` takes the splitter's answers."""
 
     def __init__(
         self,
         found: Input,
         options: ReadOptions,
-        codec: str | None = None,
-        chunk_size: int = BLOCK_BYTES,
+        chunk_size: int = MAX_CHUNK_BYTES,
     ) -> None:
         self.chunk_size = chunk_size
-        self._is_named = found.is_named
         self._options = options
-        has_name = found.path not in (None, "<stdin>")
-        names, owner = found.name.agents if has_name else (), options.agent_name
+        names, owner = found.name.agents, options.agent_name
         if owner is not None:
             names = (owner, *names)
         elif options.agent_from_file and names:
             owner = names[-1]
-        self.splitter = Splitter(
-            path=found.path,
-            is_turns=found.name.is_turns,
-            codec=codec or options.codec or "utf-8",
-            newline=options.newline,
-            max_record_bytes=options.max_record_bytes,
-        )
         reader = RecordReader(TimeReader(options.zone), names=names, owner=owner)
         self.parser = BlockParser(reader, path=found.path, locate=options.locate)
         self.reporter = Reporter(options.on_problem)
@@ -72,8 +61,4 @@ class FileParser:
         self.reporter.finish()
 
     def report(self, problem: RecordError) -> None:
-        if isinstance(problem, NotRecordsError):
-            problem = RecordError(problem.reason, problem.path, problem.line)
-            if self._is_named:
-                raise problem
         self.reporter.report(problem)

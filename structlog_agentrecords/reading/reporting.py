@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable
 from typing import Literal
 
+from ..format.diagnosis import ONCE_PER_FILE
 from ..format.errors import RecordError, RecordWarning, counted
 
 OnProblem = Literal["warn", "raise"] | Callable[[RecordError], object]
@@ -20,9 +21,14 @@ class Reporter:
     def __init__(self, on_problem: OnProblem) -> None:
         self._on_problem = on_problem
         self._count = 0
-        self._first_unsaid: RecordError | None = None
+        self._causes: set[str] = set()
+        self._first_unreported: RecordError | None = None
 
     def report(self, problem: RecordError) -> None:
+        if problem.reason in ONCE_PER_FILE:
+            if problem.reason in self._causes:
+                return
+            self._causes.add(problem.reason)
         if callable(self._on_problem):
             self._on_problem(problem)
         elif self._on_problem == "raise":
@@ -32,16 +38,14 @@ class Reporter:
             if self._count <= MAX_WARNINGS:
                 _warn(problem.reason, problem)
             else:
-                self._first_unsaid = self._first_unsaid or problem
+                self._first_unreported = self._first_unreported or problem
 
     def finish(self) -> None:
         """Say how many problems got no warning."""
-        if self._first_unsaid is not None:
-            unsaid, self._first_unsaid = self._first_unsaid, None
+        if self._first_unreported is not None:
+            first, self._first_unreported = self._first_unreported, None
             rest, self._count = self._count - MAX_WARNINGS, MAX_WARNINGS
-            _warn(
-                f"{counted(rest, 'more problem')} from here on; on_problem= can take each", unsaid
-            )
+            _warn(f"{counted(rest, 'more problem')} from here on; on_problem= can take each", first)
 
 
 def _warn(reason: str, place: RecordError) -> None:

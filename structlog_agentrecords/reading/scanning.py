@@ -3,28 +3,21 @@
 from __future__ import annotations
 
 import heapq
-import io
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
 from ..format.blocks import Block
-from ..format.decoding import codec_name
 from ..format.errors import RecordError
 from ..format.records import Event
-from ..format.splitter import BLOCK_BYTES
 from ..format.times import BEFORE_ALL
 from .filters import select
 from .given import frame_events, given_events, is_frame
-from .opening import MAX_OPEN_FILES, DamagedArchiveError, chunks, input_chunks, stream_reader
+from .opening import chunk_size, read_blocks
 from .options import ReadOptions
 from .parsing import FileParser
 from .sources import Input, Source, find_inputs, places_of
-
-# A merge holds a chunk of every file, and the events of a piece of that chunk.
-_MERGED_CHUNK_BYTES = 8 * 1024 * 1024
-_SMALLEST_CHUNK = 4 * 1024
 
 Records = Source | Iterable[Mapping[str, Any]] | Any
 """Files, events, or a polars or pandas frame."""
@@ -53,20 +46,15 @@ class Scan:
         return files[0] if len(files) == 1 else merge_by_time(files)
 
     def file_events(self, found: Input) -> Generator[Event, None, None]:
-        parser, items = self.open(found, chunk_size(len(self.inputs)))
+        parser, items = self.open(found, len(self.inputs))
         return parser.all_events(items)
 
     def open(
-        self, found: Input, size: int = BLOCK_BYTES
+        self, found: Input, file_count: int = 1
     ) -> tuple[FileParser, Iterator[Block | RecordError]]:
         """A file's parser, and the blocks and problems to give to it."""
-        if found.stream is None:
-            parser = FileParser(found, self.options, chunk_size=size)
-            stays_open = len(self.inputs) <= MAX_OPEN_FILES
-            data = input_chunks(found, size, stays_open=stays_open, on_bytes=self.on_bytes)
-        else:
-            parser, data = open_stream(found, self.options, size, self.on_bytes)
-        return parser, split(parser, data, found)
+        items = read_blocks(found, self.options, file_count=file_count, on_bytes=self.on_bytes)
+        return FileParser(found, self.options, chunk_size(file_count)), items
 
 
 def _files_or_events(source: Any) -> tuple[Source, Iterable[object] | None]:
@@ -85,49 +73,6 @@ def _files_or_events(source: Any) -> tuple[Source, Iterable[object] | None]:
     if first and isinstance(first[0], Mapping):
         return [], chain(first, rest)
     return chain(first, rest), None
-
-
-def open_stream(
-    found: Input, options: ReadOptions, size: int, on_bytes: Callable[[int], object] | None = None
-) -> tuple[FileParser, Iterator[bytes]]:
-    assert found.stream is not None
-    read, encoding = stream_reader(found.stream)
-    # Text that is decoded already leaves `encoding=` nothing to say.
-    is_text = encoding is not None and not isinstance(found.stream, io.TextIOWrapper)
-    codec = codec_name(encoding) if is_text or options.codec is None else None
-    return FileParser(found, options, codec, size), chunks(read, size, on_bytes)
-
-
-def split(parser: FileParser, data: Iterable[bytes], found: Input) -> Iterator[Block | RecordError]:
-    """All of a file's blocks. One that fails part way still gives what it held.
-
-    An empty chunk says that the writer has gone quiet.
-    """
-
-    def answers(chunk: bytes) -> list[Block | RecordError]:
-        """All at once, so that a file which waits in a merge does not hold its bytes twice."""
-        return list(parser.splitter.feed(chunk) if chunk else parser.splitter.flush())
-
-    problem = None
-    try:
-        yield from chain.from_iterable(map(answers, data))
-    except DamagedArchiveError as error:
-        problem = RecordError(str(error), found.path, parser.splitter.line)
-    except OSError as error:
-        if found.is_named:
-            raise
-        problem = unreadable(found, error)
-    yield from parser.splitter.close()
-    if problem is not None:
-        yield problem
-
-
-def unreadable(found: Input, error: OSError) -> RecordError:
-    return RecordError(f"cannot be read: {error.strerror}", found.path, 1)
-
-
-def chunk_size(file_count: int) -> int:
-    return max(_SMALLEST_CHUNK, min(BLOCK_BYTES, _MERGED_CHUNK_BYTES // max(file_count, 1)))
 
 
 def merge_by_time(files: Sequence[Iterable[Event]]) -> Generator[Event, None, None]:

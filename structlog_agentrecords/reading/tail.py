@@ -2,100 +2,84 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from time import monotonic, time
 
+from ..format.blocks import Block
+from ..format.errors import RecordError
 from ..format.records import Event
-from .opening import MovingFile
-from .options import FileParser, Options
-from .scanning import unreadable
-from .sources import Input
+from .moving_file import MovingFile
+from .opening import new_splitter, unreadable
+from .options import ReadOptions
+from .parsing import FileParser
+from .sources import Identity, Input
 
-_REMEMBERED_BYTES = 512
+# Writers go on with a renamed or deleted file for up to a second.
+LINGER_SECONDS = 2.0
+
+Listing = Mapping[Identity | None, Input]
 
 
 class Tail:
-    def __init__(self, found: Input, options: Options, *, stays_open: bool) -> None:
+    def __init__(self, found: Input, options: ReadOptions, *, stays_open: bool) -> None:
         self.found = found
         self.file = MovingFile(found, stays_open=stays_open)
         self.missing_since: float | None = None
-        self._options = options
+        self.is_due = True
+        """Whether a poll has anything to do for this file."""
+        self._splitter = new_splitter(found, options)
         self._parser = FileParser(found, options)
-        self._last_bytes = b""
-        self._read_as: tuple[int, float] | None = None
-        self._grew_at: float | None = None
+        self._grew_at: float | None = None  # of the last record, until that has been given
         self._has_failed = False
 
-    def update(self, found: Input | None) -> None:
-        """Take note of the file as the latest listing has it, if it does."""
-        if found is None:
+    def update(self, listing: Listing) -> None:
+        """Take note of the file as the latest *listing* has it, if it does."""
+        found = listing.get(self.file.identity)
+        if found is self.found and self.missing_since is None:
+            return
+        self.is_due = True
+        if found is not None:
+            self.file.path = found.path or ""
+        with suppress(OSError):  # reading reports it
+            self.file.locate()
+        found = listing.get(self.file.identity)
+        if found is None or self.file.is_gone:
             self.missing_since = self.missing_since or monotonic()
         else:
             self.found, self.missing_since = found, None
-            self.file.path = found.path or ""
 
-    def events(self, size: int, quiet_time: float, family: list[Input]) -> Iterator[Event]:
+    def events(self, size: int, quiet_time: float) -> Iterator[Event]:
         """What has been added since the last call, read *size* bytes at a time."""
         self._parser.chunk_size = size
-        state = (self.found.size, self.found.modified)
+        return self._parser.all_events(self._blocks(size, quiet_time))
+
+    def _blocks(self, size: int, quiet_time: float) -> Iterator[Block | RecordError]:
         try:
-            if state != self._read_as or self.missing_since is not None:
-                if not self._continues(self.file):
-                    yield from self._start_again(family)
-                yield from self._drain(self.file, self.found.size)
-                self._read_as = state
+            while chunk := self.file.read(size):
+                self._grew_at = monotonic()
+                yield from self._splitter.feed(chunk)
+                # One busy file must not keep the others waiting.
+                if self.file.offset >= self.found.size and self.missing_since is None:
+                    break
             self._has_failed = False
-        except FileNotFoundError:
-            pass  # the next listing shows where it went, or that it is gone
         except OSError as error:
-            if self.found.is_named:
+            if self.found.is_named and not self.file.is_gone:
                 raise
             if not self._has_failed:
-                self._parser.report(unreadable(self.found, error))
+                yield unreadable(self.found, error, self._splitter.line)
             self._has_failed = True
-        if self._grew_at is not None and self._is_quiet(self._grew_at, quiet_time, family):
+        if self.missing_since and monotonic() - self.missing_since > LINGER_SECONDS:
+            self.file.is_gone = True
+        if self.file.is_gone:
+            self.file.close()
+            yield from self._splitter.close()
+        elif self._grew_at is not None and self._is_quiet(self._grew_at, quiet_time):
             self._grew_at = None
-            yield from self._parser.all_events(self._parser.splitter.flush())
+            yield from self._splitter.flush()
+        self.is_due = self._has_failed or self._grew_at is not None
 
-    def finish(self) -> Iterator[Event]:
-        """No more will come: give even a record whose last line has no end."""
-        return self._parser.all_events(self._parser.splitter.close())
-
-    def _is_quiet(self, grew_at: float, quiet_time: float, family: list[Input]) -> bool:
-        # A rotated file's last record must not wait until after its successor's first.
-        if self.missing_since or any(other.name.age > self.found.name.age for other in family):
+    def _is_quiet(self, grew_at: float, quiet_time: float) -> bool:
+        if self.missing_since or monotonic() - grew_at >= quiet_time:
             return True
-        is_as_listed = self.file.offset == self.found.size
-        return monotonic() - grew_at >= quiet_time or (
-            is_as_listed and time() - self.found.modified >= quiet_time
-        )
-
-    def _continues(self, file: MovingFile) -> bool:
-        """Whether *file* holds what we read last, where we read it. A size would miss regrowth."""
-        count = len(self._last_bytes)
-        return file.read_at(self.file.offset - count, count) == self._last_bytes
-
-    def _drain(self, file: MovingFile, listed_size: int) -> Iterator[Event]:
-        """Read on to about *listed_size*, so that one busy file cannot keep the others waiting."""
-        size = self._parser.chunk_size
-        # Checked after each read, as the file can be truncated while the consumer is busy.
-        while (chunk := file.read_at(self.file.offset, size)) and self._continues(file):
-            self.file.offset += len(chunk)
-            self._last_bytes = (self._last_bytes + chunk[-_REMEMBERED_BYTES:])[-_REMEMBERED_BYTES:]
-            self._grew_at = monotonic()
-            for run in self._parser.events(self._parser.splitter.feed(chunk)):
-                yield from run
-            if self.file.offset >= listed_size and self.missing_since is None:
-                return
-
-    def _start_again(self, family: list[Input]) -> Iterator[Event]:
-        """The file was truncated. If it was copied first, the copy has what we missed."""
-        for other in family:
-            copy = MovingFile(other, stays_open=False)
-            if other.name.has_suffix and self._continues(copy):
-                yield from self._drain(copy, other.size)
-                break
-        yield from self.finish()
-        self._parser = FileParser(self.found, self._options, chunk_size=self._parser.chunk_size)
-        self.file.offset = 0
-        self._last_bytes = b""
+        return self.file.offset == self.found.size and time() - self.found.modified >= quiet_time

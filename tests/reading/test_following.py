@@ -9,7 +9,7 @@ import pytest
 
 import structlog_agentrecords as ar
 from structlog_agentrecords.reading import follow as following
-from structlog_agentrecords.reading import opening
+from structlog_agentrecords.reading import opening, tail
 
 from ..processes import finish, start
 from .helpers import append, record
@@ -122,7 +122,7 @@ def test_a_truncated_file_is_read_from_its_start(log):
 
 
 def test_a_deleted_file_is_read_to_its_end_and_then_let_go(tmp_path, log, monkeypatch):
-    monkeypatch.setattr(following, "_LINGER_SECONDS", -1)
+    monkeypatch.setattr(tail, "LINGER_SECONDS", -1)
 
     def delete():
         append(log, record("b").rstrip())

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.reading import opening, scanning, sources
+from structlog_agentrecords.reading import opening, scanning
 
 from ..processes import run
 from ..strategies import FIRST_LINE
@@ -180,8 +180,8 @@ def test_what_cannot_be_read_is_an_error_alone_and_a_problem_in_a_folder(tmp_pat
 
 
 def test_files_that_rotate_while_they_are_read_lose_and_double_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(scanning, "MAX_OPEN_FILES", 1)
-    monkeypatch.setattr(scanning, "chunk_size", lambda file_count: 500)
+    monkeypatch.setattr(opening, "MAX_OPEN_FILES", 1)
+    monkeypatch.setattr(opening, "chunk_size", lambda file_count: 500)
     files = ar.AgentFiles(tmp_path, max_bytes=3000)
     for number in range(300):
         files(None, "info", {"event": number})
@@ -191,13 +191,6 @@ def test_files_that_rotate_while_they_are_read_lose_and_double_nothing(tmp_path,
         if len(read) % 20 == 1:
             files(None, "info", {"event": "x" * 3000})
     assert read == [str(number) for number in range(300)]
-
-
-def test_a_listing_is_repeated_until_it_is_steady_but_not_for_ever():
-    listings = iter([[1], [1, 2], [1, 2]])
-    assert sources._steady(lambda: next(listings)) == [1, 2]
-    listings = ([number] for number in range(100))
-    assert sources._steady(lambda: next(listings)) == [10]
 
 
 def test_a_file_found_by_its_inode_may_have_moved_on_again(tmp_path, monkeypatch):
@@ -244,7 +237,7 @@ def test_the_merge_is_the_standard_librarys(times):
 
 def test_a_file_that_waits_in_a_merge_holds_its_chunk_once(tmp_path, monkeypatch):
     chunk, files = 32 * 1024, 50
-    monkeypatch.setattr(scanning, "chunk_size", lambda file_count: chunk)
+    monkeypatch.setattr(opening, "_MERGED_CHUNK_BYTES", chunk * files)
     for number in range(files):
         (tmp_path / f"{number}.log").write_text(f"{FIRST_LINE}{'x' * 500}\n" * 200)
     next(ar.read(tmp_path))  # patterns are compiled once
