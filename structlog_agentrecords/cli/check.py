@@ -16,7 +16,7 @@ def run(args: Namespace) -> int:
     def report(problem: RecordError) -> None:
         nonlocal problems
         problems += 1
-        inputs.progress.clear()
+        inputs.clear_progress()
         # A file that cannot be opened has no line, and editors look for one.
         print(describe(RecordError(problem.reason, problem.path, problem.line or 1)))
 

@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 import re
+import sys
 from argparse import ArgumentTypeError
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC
 
-from ..format.times import BEFORE_ALL
+from ..format.times import time_bound
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_SPAN = re.compile(r"([0-9]+(?:\.[0-9]+)?)([smhdw])")
 _SIZE = re.compile(r"([0-9]{1,18})([KMG]?)", re.IGNORECASE)
 _NEWLINES = {"lf": "\n", "crlf": "\r\n"}
 
 
-def moment(text: str) -> datetime:
-    """An ISO 8601 time, or a span such as `2h` or `1h30m`, which means that long ago."""
-    if text and not _SPAN.sub("", text):
-        try:
-            spans = (timedelta(**{_UNITS[unit]: float(n)}) for n, unit in _SPAN.findall(text))
-            return datetime.now(UTC) - sum(spans, timedelta())
-        except OverflowError:
-            return BEFORE_ALL
+def moment(text: str) -> str:
+    """Only checked here, since a time without an offset depends on `--tz`."""
     try:
-        return datetime.fromisoformat(text)
+        time_bound("", text, UTC)
     except ValueError:
         raise ArgumentTypeError(
             f"{text!r} is neither a span (90s, 30m, 2h, 7d, 1w) nor a time (2026-10-21T18:00)"
         ) from None
+    return text
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
+    return min(int(text), sys.maxsize)
 
 
 def size(text: str) -> int:

@@ -7,25 +7,40 @@ import stat
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
-from typing import IO, Any, Self, cast
+from dataclasses import fields
+from itertools import chain
+from typing import IO, Any, Self
 
+from ..extras import progress_bar
 from ..format.errors import RecordError, counted
 from ..format.records import Event
 from ..reading.follow import follow
-from ..reading.options import Options, ReadOptions
+from ..reading.options import ReadOptions
 from ..reading.reporting import MAX_WARNINGS
 from ..reading.scanning import Scan
 from ..reading.sources import Input
-from .progress import Progress
+from .prefixes import whole_ids
 from .terminal import describe, say, stdout_status
 
-_OPTIONS = ReadOptions.__optional_keys__
+PROGRESS_DELAY = 0.5
+_OPTIONS = {option.name for option in fields(ReadOptions)}
+
+
+def read_flags(args: Namespace) -> dict[str, Any]:
+    """Those of a command's flags that are `read`'s options."""
+    flags = {key: value for key, value in vars(args).items() if key in _OPTIONS}
+    if conditions := flags.get("where"):
+        flags["where"] = lambda event: all(holds(event) for holds in conditions)
+    return flags
 
 
 class Inputs:
-    """The files that a command reads. Leaving it ends the bar and counts the unsaid problems."""
+    """The files that a command reads. Leaving it ends the bar and counts the unsaid problems.
+
+    `sources` and `options` are what a function such as `read` takes.
+    """
 
     def __init__(
         self,
@@ -34,38 +49,40 @@ class Inputs:
         progress: bool = True,
         on_problem: Callable[[RecordError], object] | None = None,
     ) -> None:
-        self._places = [_place_of(source) for source in dict.fromkeys(args.sources)]
-        flags = {key: value for key, value in vars(args).items() if key in _OPTIONS}
-        self._options = cast("ReadOptions", {**flags, "on_problem": on_problem or self._warn})
-        self._scan = Scan(self._places, Options(**self._options))
+        self.sources = [_source_of(source) for source in dict.fromkeys(args.sources)]
+        self.options = {**read_flags(args), "on_problem": on_problem or self._warn}
+        if self.options.get("conversation"):
+            is_live = getattr(args, "follow", False)
+            self.options["conversation"] = whole_ids(self.sources, self.options, is_live=is_live)
+        self._scan = Scan(self.sources, ReadOptions(**self.options))
         self._problem_counts: Counter[str | None] = Counter()
         self.files = self._scan.inputs
         self.zone = self._scan.options.zone
-        self.progress = Progress("Reading", self._scan.total_bytes, unit="B", wanted=progress)
-        self._scan.on_bytes = self.progress.advance
+        self.has_matched = False
         self.refuse_as_output("standard output", stdout_status())
         if not self.files:
             say(f"agentrecords: no .log, .history or .jsonl files in {', '.join(args.sources)}")
+        self._bar = _new_bar(self._scan.total_bytes) if progress else None
+        if self._bar is not None:
+            self._scan.on_bytes = self._bar.update
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self.progress.close()
+        self.hide_progress()
         for path, count in self._problem_counts.items():
             if (rest := count - MAX_WARNINGS) > 0:
                 say(f"{path}: {counted(rest, 'more problem')}; `agentrecords check` lists them all")
 
     def by_time(self) -> Generator[Event, None, None]:
-        yield from self._scan.events()
-        self.progress.close()
+        return self._or_no_match(self._scan.events())
 
     def by_file(self) -> Generator[Event, None, None]:
-        for found in self.files:
-            yield from self._scan.file_events(found)
+        return self._or_no_match(chain.from_iterable(map(self._scan.file_events, self.files)))
 
     def followed(self, **options: Any) -> Generator[Event, None, None]:
-        return follow(self._places, **options, **self._options)
+        return follow(self.sources, **options, **self.options)
 
     def refuse_as_output(self, name: str, status: os.stat_result | None) -> None:
         """Raise if the file with *status* is one of the inputs, under whatever name."""
@@ -75,16 +92,49 @@ class Inputs:
             if _is_same_file(found, status):
                 raise ValueError(f"{name} is also an input ({found.path}); write to another file")
 
+    def clear_progress(self) -> None:
+        """Make room for a line. The bar comes back as the work goes on."""
+        # The bar's clock stands still until it is first drawn.
+        if self._bar is not None and self._bar.last_print_t >= self._bar.start_t + PROGRESS_DELAY:
+            self._bar.clear()
+
+    def hide_progress(self) -> None:
+        """Take the bar away for good."""
+        if self._bar is not None:
+            self._bar.close()
+
+    def _or_no_match(self, events: Iterator[Event]) -> Generator[Event, None, None]:
+        if (first := next(events, None)) is not None:
+            self.has_matched = True
+            yield first
+            yield from events
+        self.hide_progress()
+        if not self.has_matched and self.files and self._scan.options.has_filter:
+            say("agentrecords: no record matched")
+
     def _warn(self, problem: RecordError) -> None:
         self._problem_counts[problem.path] += 1
         if self._problem_counts[problem.path] <= MAX_WARNINGS:
-            self.progress.clear()
+            self.clear_progress()
             say(describe(problem))
 
 
-def _place_of(source: str) -> str | IO[Any]:
-    if source != "-":
-        return source
+def _new_bar(total_bytes: int | None) -> Any:
+    """A bar that appears if the work lasts; `None` without a terminal or without tqdm."""
+    if sys.stderr is None or not sys.stderr.isatty():
+        return None
+    # tqdm draws nothing on a terminal that gives its size as 0, as a container's may.
+    columns, rows = os.get_terminal_size(sys.stderr.fileno())
+    size = {"ncols": (columns or 80) - 1, "nrows": rows or 24}
+    try:
+        return progress_bar(total_bytes, delay=PROGRESS_DELAY, leave=False, **size)
+    except ImportError:
+        return None
+
+
+def _source_of(argument: str) -> str | IO[Any]:
+    if argument != "-":
+        return argument
     if sys.stdin is None:
         raise OSError("standard input is closed")
     return getattr(sys.stdin, "buffer", sys.stdin)

@@ -13,7 +13,7 @@ _WAKE_SECONDS = 0.05
 
 
 def exit_when_terminated() -> AbstractContextManager[None]:
-    """Let `kill` and `timeout` unwind the stack, so that no draft stays behind."""
+    """Let `kill` and `timeout` unwind the stack, so that no temporary file stays behind."""
     return _handling(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 

@@ -2,84 +2,139 @@
 
 from __future__ import annotations
 
-import json
-import sys
 from argparse import Namespace
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
+from decimal import Decimal
 from typing import Any
-from unicodedata import category, east_asian_width
 
+from ..format.errors import counted
 from ..format.grammar import LEVEL_NUMBERS
 from ..format.levels import level_number
 from ..format.records import Event
-from ..format.times import line_time, microseconds, shown_in
-from ..format.values import escape_surrogates
-from ..format.visible import encodable, visible_line
+from ..format.times import microseconds, shown_in
+from ..format.values import escape_surrogates, unique_key
+from ..reading.filters import MISSING, field_value
+from .conditions import as_text, number_of
 from .inputs import Inputs
+from .table import print_json, print_table
+from .terminal import say
 
-_HEADINGS = ("agent", "records", "errors", "conversations", "first", "last", "span")
-_LEFT_ALIGNED = {"agent", "first", "last"}
-# One long name must not push every other row off the screen.
-_WIDEST_COLUMN = 40
+_COUNTS = ("records", "errors", "conversations")
 
 
 @dataclass
-class _Tally:
+class _Group:
+    values: list[object]
     records: int = 0
     errors: int = 0
     conversations: set[str | None] = field(default_factory=set)
     first: datetime | None = None
     last: datetime | None = None
+    sums: dict[str, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
+    numbers: Counter[str] = field(default_factory=Counter)
+    others: Counter[str] = field(default_factory=Counter)
 
-    def add(self, event: Event) -> None:
+    def add(self, event: Event, summed: Sequence[str]) -> None:
         self.records += 1
         self.errors += level_number(event.get("level")) >= LEVEL_NUMBERS["error"]
         self.conversations.add(event["conversation"])
         if (at := event["timestamp"]) is not None:
             self.first = min(self.first or at, at)
             self.last = max(self.last or at, at)
+        for key in summed:
+            value = _value(event, key)
+            if (number := number_of(value)) is not None:
+                self.sums[key] += number
+                self.numbers[key] += 1
+            elif value is not None:
+                self.others[key] += 1
 
-    def summary(self, agent: str, zone: tzinfo | None) -> dict[str, Any]:
-        seconds = None
-        if self.first and self.last:
-            seconds = (microseconds(self.last) - microseconds(self.first)) / 1e6
-        return {
-            "agent": escape_surrogates(agent),
+    def figures(self, summed: Sequence[str], zone: tzinfo | None) -> dict[str, Any]:
+        figures: dict[str, Any] = {
             "records": self.records,
             "errors": self.errors,
             "conversations": len(self.conversations - {None}),
             "first": shown_in(self.first, zone),
             "last": shown_in(self.last, zone),
-            "span_seconds": seconds,
+            "span_seconds": None,
         }
+        if self.first and self.last:
+            figures["span_seconds"] = (microseconds(self.last) - microseconds(self.first)) / 1e6
+        for key in summed:
+            total, count = self.sums[key], self.numbers[key]
+            figures[f"sum_{key}"] = int(total) if total == int(total) else float(total)
+            figures[f"mean_{key}"] = float(total / count) if count else None
+        return figures
 
 
 def run(args: Namespace) -> int:
-    tallies: dict[str, _Tally] = defaultdict(_Tally)
+    keys, summed = list(dict.fromkeys(args.by or ["agent"])), list(dict.fromkeys(args.sum or []))
+    groups: dict[tuple[str, ...], _Group] = {}
     with Inputs(args) as inputs:
         for event in inputs.by_file():
-            tallies[event["agent"]].add(event)
-    summaries = [tallies[agent].summary(agent, inputs.zone) for agent in sorted(tallies)]
+            values = [_value(event, key) for key in keys]
+            if None not in values:
+                label = tuple(map(as_text, values))
+                if label not in groups:
+                    groups[label] = _Group(values)
+                groups[label].add(event, summed)
+    ordered = [groups[label] for label in sorted(groups)]
+    if summed:
+        ordered.sort(key=lambda group: group.sums[summed[0]], reverse=True)
+    if inputs.has_matched:
+        _explain_gaps(ordered, keys, summed)
     if args.json:
-        print(json.dumps(summaries, indent=2, default=datetime.isoformat))
+        print_json([_json_row(group, keys, summed, inputs.zone) for group in ordered])
     else:
-        _print_table([_HEADINGS, *map(_cells, summaries)])
+        _print_groups(ordered, keys, summed, inputs.zone)
     return 0
 
 
-def _cells(summary: dict[str, Any]) -> tuple[str, ...]:
-    agent = encodable(visible_line(summary["agent"]), sys.stdout.encoding)  # as wide as it prints
-    counts = (str(summary[key]) for key in ("records", "errors", "conversations"))
-    if summary["first"] is None:
-        return (agent, *counts, "-", "-", "-")
-    times = (line_time(summary[key]) for key in ("first", "last"))
-    return (agent, *counts, *times, _span_text(summary["span_seconds"]))
+def _value(event: Event, key: str) -> object:
+    value = field_value(event, key)
+    return None if value is MISSING else value
 
 
-def _span_text(seconds: float) -> str:
+def _explain_gaps(groups: list[_Group], keys: list[str], summed: list[str]) -> None:
+    if not groups:
+        say(f"agentrecords: no record has {' and '.join(keys)}")
+        return
+    for key in summed:
+        if others := sum(group.others[key] for group in groups):
+            say(f"agentrecords: {key} is not a number in {counted(others, 'record')}")
+        elif not any(group.numbers[key] for group in groups):
+            say(f"agentrecords: none of these records has {key}")
+
+
+def _json_row(
+    group: _Group, keys: list[str], summed: list[str], zone: tzinfo | None
+) -> dict[str, Any]:
+    figures = group.figures(summed, zone)
+    values = (escape_surrogates(one) if isinstance(one, str) else one for one in group.values)
+    names = (unique_key(key, figures) for key in keys)
+    return dict(zip(names, values, strict=True)) | figures
+
+
+def _print_groups(
+    groups: list[_Group], keys: list[str], summed: list[str], zone: tzinfo | None
+) -> None:
+    sums = [f"{figure}_{key}" for key in summed for figure in ("sum", "mean")]
+    columns = [*_COUNTS, *(sums or ["first", "last", "span"])]
+    rows = []
+    for group in groups:
+        figures = group.figures(summed, zone)
+        figures["span"] = _span_text(figures["span_seconds"])
+        rows.append([*map(as_text, group.values), *(figures[column] for column in columns)])
+    print_table([*keys, *columns], rows, right=[*_COUNTS, *sums, "span"])
+
+
+def _span_text(seconds: float | None) -> str | None:
     """The two largest units, as `--since` takes them."""
+    if seconds is None:
+        return None
     minutes, seconds = divmod(int(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
@@ -88,19 +143,3 @@ def _span_text(seconds: float) -> str:
     if hours:
         return f"{hours}h{minutes:02}m"
     return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
-
-
-def _print_table(rows: list[tuple[str, ...]]) -> None:
-    widths = [min(max(map(_width, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = []
-        for heading, cell, width in zip(_HEADINGS, row, widths, strict=True):
-            padding = " " * (width - _width(cell))
-            cells.append(cell + padding if heading in _LEFT_ALIGNED else padding + cell)
-        print("  ".join(cells))
-
-
-def _width(text: str) -> int:
-    """How many of a terminal's columns *text* takes."""
-    spacing = (char for char in text if category(char) not in ("Mn", "Me", "Cf"))
-    return sum(2 if east_asian_width(char) in "WF" else 1 for char in spacing)

@@ -41,7 +41,7 @@ def exported(cli):
 
     def events(*args):
         status, out, err = cli("export", *args)
-        assert (status, err) == (0, "")
+        assert (status, err) == (0, "" if out else "agentrecords: no record matched\n")
         return [json.loads(line) for line in out.splitlines()]
 
     return events

@@ -1,14 +1,14 @@
 import re
 import shlex
+from dataclasses import fields
 from datetime import UTC, datetime, timedelta
-from inspect import signature
 from pathlib import Path
 
 import pytest
 
-import structlog_agentrecords as ar
 from structlog_agentrecords.cli import flag_values
 from structlog_agentrecords.cli.arguments import parse_arguments
+from structlog_agentrecords.reading.options import ReadOptions
 
 from .running import MESSAGES, record
 
@@ -73,10 +73,10 @@ def test_reading_options(exported, flags, expected):
 
 
 def test_every_option_of_read_is_a_flag():
-    options = signature(ar.read).parameters.keys() - {"source", "on_problem"}
+    options = {option.name for option in fields(ReadOptions) if option.init} - {"on_problem"}
     args = parse_arguments(["export", "records"])
     assert options <= vars(args).keys()
-    assert args.max_record_bytes == signature(ar.read).parameters["max_record_bytes"].default
+    assert args.max_record_bytes == ReadOptions().max_record_bytes
 
 
 def test_sources_may_follow_a_flag(exported):
@@ -109,6 +109,10 @@ def test_a_name_that_is_not_utf8_is_left_as_it_is():
         ("show records --level loud", "unknown level 'loud'"),
         ("show records --since yesterday", "--since: 'yesterday' is neither a span"),
         ("show records --until ''", "--until: '' is neither a span"),
+        ("show records -n few", "'few' is not a whole number"),
+        ("show records --where duration_ms", "not a condition such as tool=search"),
+        ("show records --where 'ms=>5'", "not a condition"),
+        ("show records --kind trace", "invalid choice: 'trace'"),
         ("show records --tz Mars", "unknown time zone 'Mars'"),
         ("show records --encoding morse", "unknown text encoding 'morse'"),
         ("show records --newline cr", "neither lf nor crlf"),
@@ -130,7 +134,11 @@ def test_a_mistake_is_one_line_and_exit_2(cli, line, cause):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "show", "stats", "check", "export", "librefang", "librefang install"]
+    "command",
+    [
+        *("", "conversations", "show", "stats", "digest", "export", "check", "erase", "lnav"),
+        *("librefang", "librefang install"),
+    ],
 )
 def test_help_has_examples_that_parse(cli, command):
     status, out, err = cli(*command.split(), "--help")
@@ -138,7 +146,7 @@ def test_help_has_examples_that_parse(cli, command):
     examples = out.partition("examples:\n")[2].splitlines()
     assert examples
     for example in examples:
-        program, *words = shlex.split(re.split("[<>]", example)[0])
+        program, *words = shlex.split(re.split(" [<>] ", example)[0])
         assert program == "agentrecords"
         assert " ".join(words).startswith(command)
         parse_arguments(words)

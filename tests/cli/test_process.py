@@ -30,7 +30,15 @@ from .running import (
     started,
 )
 
-READERS = ["show", "stats", "stats --json", "check", "export", "export --format csv"]
+READERS = [
+    "conversations",
+    "show",
+    "stats",
+    "stats --json",
+    "check",
+    "export",
+    "export --format csv",
+]
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 STEERING = "\x1b]0;x\x07\r\x08\x7f\x9b\u202e"
 
@@ -208,7 +216,7 @@ def test_long_work_gets_a_bar_that_makes_room_and_goes_away(terminal):
     assert shown.endswith(b"\r")
 
 
-EAGER = "import structlog_agentrecords.cli.progress as p; p._QUIET_SECONDS = 0; "
+EAGER = "import structlog_agentrecords.cli.inputs as i; i.PROGRESS_DELAY = 0; "
 
 
 @pytest.mark.parametrize(
@@ -232,5 +240,5 @@ def test_the_bar_keeps_out_of_the_records(terminal, line, output, hidden, has_ba
 
 
 def test_no_bar_where_standard_error_is_no_terminal(cli, monkeypatch):
-    monkeypatch.setattr("structlog_agentrecords.cli.progress._QUIET_SECONDS", 0)
+    monkeypatch.setattr("structlog_agentrecords.cli.inputs.PROGRESS_DELAY", 0)
     assert cli("stats", "records").err == ""
