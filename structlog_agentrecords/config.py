@@ -16,7 +16,7 @@ from .context.delivery import report
 from .context.merge import merge_agent_context, merge_scope
 from .format.grammar import LEVEL_NUMBERS
 from .format.levels import level_number, min_level_of
-from .format.values import interpolate, unique_key
+from .format.values import interpolate, to_text, unique_key
 from .writing.console import Console, is_echo
 from .writing.files import FileOptions
 from .writing.recorder import Recorder
@@ -127,7 +127,7 @@ class _Logger:
     disabled = False
 
     def __init__(self, name: object = None, *_: object) -> None:
-        self.name = name
+        self.name = None if name is None else to_text(name)
         self._filter = _FILTER  # On the instance, so that it is pickled with a bound logger.
 
     def getEffectiveLevel(self) -> int:
@@ -158,7 +158,7 @@ def _add_call(logger: object, method_name: str, event: EventDict) -> EventDict:
             event[unique_key("args", event)] = arguments
         else:
             event["event"] = filled
-    if (name := getattr(logger, "name", None)) is not None:
+    if isinstance(name := getattr(logger, "name", None), str):
         event.setdefault("logger", name)
     return event
 

@@ -15,7 +15,6 @@ from .grammar import (
 )
 from .values import escape_surrogates
 
-
 Overrides = dict[str, str]
 """The exact values, for the fields line, of whatever the first line would read back wrongly."""
 

@@ -1,9 +1,12 @@
-"""Telling an exception that interrupted some code from one that the code raised."""
+"""Letting through what a signal handler raises in the middle of a log call."""
 
 from __future__ import annotations
 
 import signal
+import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def reraise_interruption(error: BaseException) -> None:
@@ -17,3 +20,20 @@ def reraise_interruption(error: BaseException) -> None:
             for function in (handler, type(handler).__call__)
         ):
             raise error
+
+
+@contextmanager
+def alarm_deferred() -> Iterator[None]:
+    """Run the handler of a `SIGALRM` only after the block, for code that swallows exceptions."""
+    handler = signal.getsignal(signal.SIGALRM) if hasattr(signal, "SIGALRM") else None
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    alarms = []
+    signal.signal(signal.SIGALRM, lambda *arguments: alarms.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGALRM, handler)
+        for arguments in alarms:
+            handler(*arguments)

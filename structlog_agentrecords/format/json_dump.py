@@ -44,7 +44,7 @@ def encode_json(value: Any, indent: bool = False) -> bytes:
 
 def _needs_no_walk(value: object) -> bool:
     """Whether *value* is made of JSON's own types, and too small to reach any of the limits."""
-    values: list[Any] = [value]
+    values: list[Any] = [*value.values()] if type(value) is dict else [value]
     for each in values:
         kind = type(each)
         if kind is str or kind is int:

@@ -69,8 +69,8 @@ class RecordRenderer:
         conversation = fields.pop("conversation", None)
         agent = fields.pop("agent", None)
         logger = fields.pop("logger", None)
-        if logger is None:
-            logger = fields.pop("logger_name", None)
+        if logger is None and "logger_name" in fields:
+            logger = fields.pop("logger_name")
 
         # The tests are spelled out, as a call for each would cost more than the work.
         if type(message) is not str:
@@ -109,12 +109,16 @@ class RecordRenderer:
             written = {**level_overrides, **scope_overrides, **name_overrides, **fields}
 
         text = message.replace("\n", CONTINUATION)
-        record = f"{time} {column}{brackets} {name} {text}\n".encode("utf-8", "backslashreplace")
+        lines = f"{time} {column}{brackets} {name} {text}\n"
+        try:
+            record = lines.encode()
+        except UnicodeEncodeError:
+            record = escape_surrogates(lines).encode()
         if trace is not None:
             record += _with_trace(written, trace)
         # A record that ended in CR could pass for a Windows line end.
         elif written or message.endswith("\r"):
-            record += _fields_line(written)
+            record = b"".join((record, b"\t", encode_json(written), b"\n"))
         if len(record) <= MAX_RECORD_BYTES:
             return file_name, record
 

@@ -16,6 +16,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+from .interruptions import alarm_deferred
 from .interruptions import reraise_interruption as reraise_interruption
 from .members import members_of
 
@@ -182,11 +183,15 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Enum):
         return _plain(value.value)
     if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.generic):
-        # Through text, a 32-bit 0.1 stays 0.1.
-        kinds = {"b": bool, "i": int, "u": int, "f": lambda number: float(str(number)), "M": str}
+        kinds: dict[str, Any] = {"b": bool, "i": int, "u": int, "f": _float_of_text, "M": str}
         return _plain(kinds.get(value.dtype.kind, repr)(value))
     members = members_of(value)
     return to_repr(value) if members is None else members
+
+
+def _float_of_text(number: object) -> float:
+    """Through text, a 32-bit 0.1 stays 0.1."""
+    return float(str(number))
 
 
 def _with_text_keys(members: dict[Any, Any], reserved: Set[str]) -> dict[str, Any]:
@@ -217,18 +222,19 @@ def format_trace(exc_info: Any) -> str | None:
     error = exception_of(exc_info)
     if error is None:
         return None
-    try:
-        # A triple remembers where the exception stood when it was logged.
-        is_triple = isinstance(exc_info, tuple) and len(exc_info) == 3
-        summary = traceback.TracebackException(
-            type(error),
-            error,
-            exc_info[2] if is_triple else error.__traceback__,
-            compact=True,
-            max_group_width=sys.maxsize,
-            max_group_depth=MAX_DEPTH,
-        )
-        return "".join(summary.format()).removesuffix("\n")
-    except Exception as failure:
-        reraise_interruption(failure)
-        return to_repr(error)
+    # A triple remembers where the exception stood when it was logged.
+    is_triple = isinstance(exc_info, tuple) and len(exc_info) == 3
+    with alarm_deferred():  # `traceback` would swallow a tool's timeout.
+        try:
+            summary = traceback.TracebackException(
+                type(error),
+                error,
+                exc_info[2] if is_triple else error.__traceback__,
+                compact=True,
+                max_group_width=sys.maxsize,
+                max_group_depth=MAX_DEPTH,
+            )
+            return "".join(summary.format()).removesuffix("\n")
+        except Exception as failure:
+            reraise_interruption(failure)
+            return to_repr(error)

@@ -23,8 +23,8 @@ if hasattr(os, "register_at_fork"):  # pragma: no branch
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
-# What each thread is printing.
-_printing: dict[int, str] = {}
+# Its `text` is what this thread is printing.
+_printing = threading.local()
 
 
 class Console:
@@ -72,18 +72,18 @@ class Console:
         return self._render(None, method_name, event)
 
     def print(self, text: str) -> None:
-        thread, stream = threading.get_ident(), self._stream
-        if thread in _printing:  # The stream has logged, or a signal handler has.
+        stream = self._stream
+        if getattr(_printing, "text", None):  # The stream has logged, or a signal handler has.
             return
         try:
-            _printing[thread] = text
+            _printing.text = text
             with _lock:
                 stream.write(encodable(f"{text}\n", getattr(stream, "encoding", None)))
                 stream.flush()
         except Exception as error:  # A closed pipe must not stop the agent.
             reraise_interruption(error)
         finally:
-            _printing.pop(thread, None)
+            _printing.text = None
 
     def is_shown_by_application(self, name: str, level: int) -> bool:
         """Whether one of `logging`'s handlers prints that logger's records where we would."""
@@ -101,7 +101,7 @@ class Console:
 
 def is_echo(message: object) -> bool:
     """Whether *message* is the console's own output, back from a stream that logs what it gets."""
-    printed = _printing.get(threading.get_ident())
+    printed = getattr(_printing, "text", None)
     if printed is None or not isinstance(message, str):
         return False
     lines = filter(None, map(str.strip, printed.split("\n")))

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
+from contextvars import ContextVar, copy_context
 from datetime import UTC, datetime
+from functools import lru_cache
 from time import time
 from typing import Any, Unpack
 
 import structlog
-from structlog.contextvars import merge_contextvars
-from structlog.typing import Processor
+from structlog.contextvars import STRUCTLOG_KEY_PREFIX, merge_contextvars
 
 from ..context.merge import merge_agent_context, merge_scope
+from ..context.position import UNBOUND, VARIABLES
 from ..format.times import zone_of
+from ..format.values import to_json
 from .files import AgentFiles, FileOptions
 from .redactor import Redactor
 from .turn_log import TurnAuditor, redactor_for
@@ -58,9 +61,10 @@ class Recorder(AgentFiles):
 
     def complete(self, logger: object, method_name: str, event: dict[str, Any]) -> dict[str, Any]:
         # A second merge would bring back a key that the application's scrubber has removed.
-        before = processors_before(self)
-        if merge_contextvars not in before and merge_agent_context not in before:
-            merge_contextvars(logger, method_name, event)
+        if not self._follows_merge():
+            for key, variable in _field_variables(tuple(copy_context())):
+                if key not in event and (value := variable.get()) is not UNBOUND:
+                    event[key] = value
         if method_name == "exception" and "exception" not in event:
             event.setdefault("exc_info", True)
         merge_scope(event, self.episode_ids)
@@ -72,12 +76,21 @@ class Recorder(AgentFiles):
             del event["timestamp"]
         return self.screen(method_name, event)
 
+    def _follows_merge(self) -> bool:
+        chain = structlog.get_config()["processors"]
+        for processor in chain:
+            if processor is self:
+                break
+            if processor is merge_contextvars or processor is merge_agent_context:
+                return self in chain
+        return False
+
     def screen(self, method_name: str, event: Any) -> dict[str, Any]:
         """Mask *event*, which has its scope already, and audit it if it is a turn."""
         if "stack_info" in event and isinstance(event["stack_info"], int):
             event = _add_stack(None, method_name, event)
-        if "exception" in event:
-            event["exception"] = _without_locals(event["exception"])
+        if "exception" in event and type(event["exception"]) is list:
+            event["exception"] = _without_locals(to_json(event["exception"]))
         if self._redactor is not None:
             event = self._redactor(None, method_name, event)
         if "turn" in event:
@@ -85,10 +98,14 @@ class Recorder(AgentFiles):
         return event  # type: ignore[no-any-return]
 
 
-def processors_before(processor: Processor) -> list[Processor]:
-    """What precedes *processor* in structlog's configured chain; nothing if it is not there."""
-    chain = list(structlog.get_config()["processors"])
-    return chain[: chain.index(processor)] if processor in chain else []
+@lru_cache(maxsize=256)
+def _field_variables(variables: tuple[ContextVar[Any], ...]) -> list[tuple[str, ContextVar[Any]]]:
+    """Those that are structlog's but not the scope's, each with its key."""
+    return [
+        (variable.name.removeprefix(STRUCTLOG_KEY_PREFIX), variable)
+        for variable in variables
+        if variable.name.startswith(STRUCTLOG_KEY_PREFIX) and variable not in VARIABLES.values()
+    ]
 
 
 def _is_roughly_now(timestamp: object) -> bool:
@@ -108,14 +125,10 @@ def _is_roughly_now(timestamp: object) -> bool:
     return not is_exact and any(0 <= time() - reading < slack for reading in readings)
 
 
-def _without_locals(stacks: Any) -> Any:
+def _without_locals(value: Any) -> Any:
     """`dict_tracebacks` lists each frame's variables, and any secret may be among them."""
-    if type(stacks) is not list or not all(type(s) is dict and "frames" in s for s in stacks):
-        return stacks
-    cleaned = []
-    for stack in stacks:
-        frames = [{k: v for k, v in frame.items() if k != "locals"} for frame in stack["frames"]]
-        cleaned.append({**stack, "frames": frames})
-        if "exceptions" in stack:
-            cleaned[-1]["exceptions"] = [_without_locals(leaf) for leaf in stack["exceptions"]]
-    return cleaned
+    if type(value) is list:
+        return [_without_locals(each) for each in value]
+    if type(value) is dict:
+        return {key: _without_locals(each) for key, each in value.items() if key != "locals"}
+    return value

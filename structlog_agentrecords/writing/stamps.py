@@ -8,9 +8,10 @@ from __future__ import annotations
 import logging
 import re
 import threading
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from ..context.merge import merge_agent_context, merge_scope
@@ -72,12 +73,14 @@ class _PerThread(threading.local):
 
 
 _thread = _PerThread()
+# By the record's id, with the weak reference that removes the entry.
+_stamps: dict[int, tuple[Stamp, object]] = {}
 
 
 def expect_record(logger: Any, method_name: str, event: Mapping[str, Any], folder: str) -> None:
     """Note that *folder* has *event*, so that the record which *logger* makes of it is skipped."""
     level = level_number(method_name)
-    if "_record" not in event and logger.isEnabledFor(level):
+    if _StampingFactory.was_installed and "_record" not in event and logger.isEnabledFor(level):
         expected = _Expected(level, event.get("event"), event)
         _thread.expected.setdefault(logger.name, {})[folder] = expected
 
@@ -114,8 +117,7 @@ def _new_stamp(record: logging.LogRecord) -> Stamp:
 
 def stamp_of(record: logging.LogRecord) -> Stamp:
     """The record's stamp. One that was made without gets the present context."""
-    stamp = getattr(record, "_stamp", None) if isinstance(record, _Stamped) else None
-    stamp = stamp or _new_stamp(record)
+    stamp = _stamps[id(record)][0] if id(record) in _stamps else _new_stamp(record)
     _thread.last = (record.relativeCreated, stamp.written)
     return stamp
 
@@ -130,40 +132,39 @@ def claim(record: object, folder: str) -> bool:
     return is_new
 
 
-class _Stamped:
-    """Mixed into a record's class. Handlers look in a record's `__dict__`, and not in its slots."""
-
-    __slots__ = ()
-    _stamp: Stamp
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _stamped, (type(self).__bases__[1], self._stamp), self.__dict__
-
-
-@cache
-def _stamped_class(kind: type) -> Any:
-    return type(kind.__name__, (_Stamped, kind), {"__slots__": ("_stamp",)})
-
-
-def _stamped(kind: type, stamp: Stamp) -> Any:
-    """A record of that *kind*, with no attributes yet."""
-    record = object.__new__(_stamped_class(kind))
-    record._stamp = stamp
+def _attach(record: logging.LogRecord, stamp: Stamp) -> logging.LogRecord:
+    # The callback is no Python code, in which a signal handler's exception would be lost.
+    _stamps[id(record)] = (stamp, weakref.ref(record, partial(_stamps.pop, id(record))))
+    record.__class__ = _stamped_class(type(record))  # type: ignore[arg-type]
     return record
 
 
+@cache
+def _stamped_class(kind: type[logging.LogRecord]) -> type[logging.LogRecord]:
+    """A subclass that only takes the stamp along when a queue copies or pickles the record."""
+
+    def reduce(record: logging.LogRecord) -> tuple[Any, ...]:
+        return _new_record, (kind, stamp_of(record)), vars(record)
+
+    return type(kind.__name__, (kind,), {"__slots__": (), "__reduce__": reduce})
+
+
+def _new_record(kind: type[logging.LogRecord], stamp: Stamp) -> logging.LogRecord:
+    return _attach(kind.__new__(kind), stamp)
+
+
 class _StampingFactory:
+    was_installed = False
+
     def __init__(self, make_record: Callable[..., logging.LogRecord]) -> None:
         self._make_record = make_record
 
     def __call__(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
         record = self._make_record(*args, **kwargs)
         # `makeLogRecord` asks for a nameless record, to fill with another's attributes.
-        if record.name is None or isinstance(record, _Stamped):
+        if record.name is None or id(record) in _stamps:
             return record
-        stamped: logging.LogRecord = _stamped(type(record), stamp_of(record))
-        stamped.__dict__ = record.__dict__
-        return stamped
+        return _attach(record, stamp_of(record))
 
 
 def stamp_new_records() -> None:
@@ -171,3 +172,4 @@ def stamp_new_records() -> None:
     make_record = logging.getLogRecordFactory()
     if not isinstance(make_record, _StampingFactory):
         logging.setLogRecordFactory(_StampingFactory(make_record))
+    _StampingFactory.was_installed = True

@@ -5,11 +5,13 @@ from __future__ import annotations
 import logging
 from typing import Any
 
+import structlog
+
 from ..format.grammar import RECORD_KEYS
 from ..format.interruptions import reraise_interruption
 from ..format.values import to_text, unique_key
 from .files import AgentFiles
-from .recorder import Recorder, processors_before
+from .recorder import Recorder
 from .redactor import Redactor
 from .stamps import Stamp, stamp_new_records, stamp_of
 
@@ -59,7 +61,8 @@ class AgentFilesHandler(logging.Handler):
     def write(self, record: logging.LogRecord, event: dict[str, Any]) -> None:
         """Write the event that was made of *record*."""
         level = record.levelname.lower()
-        for processor in processors_before(self._files):
+        chain = list(structlog.get_config()["processors"])
+        for processor in chain[: chain.index(self._files)] if self._files in chain else ():
             if isinstance(processor, Redactor):
                 event = processor(None, level, event)
         if isinstance(self._files, Recorder):

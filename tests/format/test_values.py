@@ -160,6 +160,21 @@ def test_a_timeout_in_the_middle_of_a_repr_gets_through(handler, convert):
         signal.signal(signal.SIGUSR1, former)
 
 
+def test_an_alarm_in_the_middle_of_a_trace_gets_through():
+    class SlowError(Exception):
+        def __str__(self):
+            signal.raise_signal(signal.SIGALRM)
+            return "slow"
+
+    former = signal.signal(signal.SIGALRM, handler := Handler())
+    try:
+        with pytest.raises(TimeoutError):
+            format_trace(SlowError())
+        assert signal.getsignal(signal.SIGALRM) is handler
+    finally:
+        signal.signal(signal.SIGALRM, former)
+
+
 def test_a_pydantic_model_hides_what_its_repr_or_its_dump_does():
     pydantic = pytest.importorskip("pydantic")
 
@@ -172,10 +187,10 @@ def test_a_pydantic_model_hides_what_its_repr_or_its_dump_does():
             return "Masked()"
 
     class Outer(pydantic.BaseModel, extra="allow"):
-        inner: list[Inner] = [Inner(), Masked()]
+        inner: list[Inner] = pydantic.Field([Inner(), Masked()])
         excluded: list[str] = pydantic.Field(["1234"], exclude=True)
-        annotated: typing.Annotated[list[str], pydantic.PlainSerializer(len)] = ["1234"]
-        decorated: list[str] = ["1234"]
+        annotated: typing.Annotated[list[str], pydantic.PlainSerializer(len)] = ("1234",)
+        decorated: tuple[str] = ("1234",)
 
         @pydantic.field_serializer("decorated")
         def mask(self, value):

@@ -3,6 +3,7 @@ import logging
 import logging.handlers
 import pickle
 import queue
+import weakref
 
 import pytest
 import structlog
@@ -263,6 +264,21 @@ def test_no_other_handler_gets_anything_from_us(tmp_path, logger):
     for copy in (record, pickle.loads(pickle.dumps(record))):
         assert vars(copy).keys() - {"message"} == vars(plain).keys()
     assert b"hunter2" not in logging.handlers.SocketHandler("localhost", 0).makePickle(record)
+
+
+def test_a_record_can_be_copied_as_coloured_formatters_do_and_is_freed(files):
+    class Empty:
+        pass
+
+    ar.AgentFilesHandler(files)
+    value = Empty()
+    bind_contextvars(value=value)
+    record = logging.getLogger().makeRecord("a", 20, "", 1, "x", (), None)
+    Empty().__class__ = type(record)
+    structlog.contextvars.clear_contextvars()
+    reference = weakref.ref(value)
+    del record, value
+    assert reference() is None
 
 
 def test_a_factory_that_wraps_ours_doubles_nothing(tmp_path, files, logger, monkeypatch):

@@ -113,7 +113,8 @@ def test_any_chain_records_everything_once_and_keeps_its_output(tmp_path, wrappe
         "Alice.log": ["mail [redacted:email]", "turn", "slow\né", "2 rooms"],
         "Alice.history": ["said"],
         "Alice.jsonl": ["turn"],
-        "Bob.log": ["failed"],
+        # In another thread, nothing tells which exception a rendered trace was.
+        "app.log" if (wrapper, place) == ("async", len(USUAL)) else "Bob.log": ["failed"],
     }
     mail, said, audit, turn, slow, _, failed = ar.read(tmp_path)
     assert (mail["password"], mail["user"], mail["run"]) == ("[redacted:secret]", "u-1", 1)
