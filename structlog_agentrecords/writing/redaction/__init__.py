@@ -1,0 +1,1 @@
+"""What `Redactor` finds, and how it masks that in text and in values."""

@@ -1,0 +1,179 @@
+"""Secrets and personal data that are known by their shape, and injection phrases."""
+
+from __future__ import annotations
+
+import re
+
+from .rules import WORD_START, Span, rule, word_hint
+
+# Keys and tokens
+
+_KEY_SHAPES = (
+    r"sk-[\w-]{16,}",  # OpenAI, Anthropic and their imitators
+    r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{10,}",  # Stripe
+    r"(?:AKIA|ASIA)[A-Z0-9]{16,}|ABSK[\w+/=]{60,}",  # AWS
+    r"(?:AIza|ya29\.|GOCSPX-)[\w-]{20,}",  # Google
+    r"(?:gh[pousr]_|github_pat_)\w{20,}",
+    r"glpat-[\w-]{16,}",  # GitLab
+    r"(?:xox[abeprs]|xapp)-[\w-]{10,}",  # Slack
+    r"(?:hf_|gsk_|npm_|r8_|xai-|pplx-|jina_|sbp_|shpat_|do[opr]_v1_|lin_api_)[A-Za-z0-9]{30,}",
+    r"(?:pypi-AgE|ATATT3|dckr_pat_|hv[bs]\.|lsv2_|nvapi-|pcsk_|tgp_v1_|tvly-|PMAK-)[\w=-]{24,}",
+    r"SG\.[\w-]{16,64}\.[\w-]{16,}",  # SendGrid
+)
+_KEY = rf"{WORD_START}(?:{'|'.join(_KEY_SHAPES)})"
+_KEY_HINT = r"_[\w-]{13}|-[\w-]{10}|\.[\w-]{16}|0(?<=atatt0)|" + word_hint(
+    "akia", "asia", "absk", "aiza"
+)
+_HYPHENATED_WORDS = re.compile(r"sk(?:-[a-z]{1,15})+")
+# Telegram's, alone or in a URL's path.
+_BOT_TOKEN = rf"(?:(?<=/bot)|{WORD_START}(?=\d{{6,16}}:AA))\d{{5,16}}+\xa0*+:[\w-]{{20,}}"
+
+
+def _key(match: re.Match[str]) -> Span | None:
+    return None if _HYPHENATED_WORDS.fullmatch(match[0]) else match.span()
+
+
+_PEM_LABEL = r"[A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
+# A block that was cut short is still secret.
+_PRIVATE_KEY = rf"-----BEGIN {_PEM_LABEL}(?s:.*?)(?:-----END {_PEM_LABEL}|\Z)"
+_URL_PASSWORD = r"""://[^\s:/\["]*+:(?!\d{1,5}[/?,'])(?P<secret>[^\s/"]+|[^\s@"]{1,128}+)@"""
+# The second branch uses up a run that is no token, so that it is read only once.
+_JWT = r"(?P<secret>eyJ[\w-]{5,}+\.[\w-]{2,}+\.[\w-]*+(?:\.[\w-]{8,}+){0,2})|eyJ[\w-]*"
+_BEARER = (
+    r"(?i:bearer)[ \t\xa0]++(?![A-Z]?[a-z]{1,15}[.=]?(?![\w.~+/=-]))"
+    r"(?P<secret>[\w.~+/\0-]{5,}[\w~+/-]=*)"
+)
+
+KEY_RULES = (
+    rule("private_key", "-----begin", _PRIVATE_KEY),
+    rule("url_password", "://", _URL_PASSWORD),
+    rule("jwt", word_hint("eyj"), _JWT),
+    rule("api_key", _KEY_HINT, _KEY, _key),
+    rule("api_key", r":[\w-]{20}", _BOT_TOKEN),
+    rule("bearer", word_hint("bearer"), _BEARER),
+)
+
+# Personal data
+
+# Latin, Greek and Cyrillic: scripts without spaces would take the whole sentence along.
+_LETTER = r"A-Za-z\u00c0-\u052f"
+_MAILBOX = rf"{_LETTER}0-9_.+'-"
+_EMAIL = (
+    rf"(?<![{_MAILBOX}])(?:b(?='))?['.]*+(?P<secret>[{_MAILBOX}]++(?:@|%40)"
+    rf"(?:[{_LETTER}0-9-]{{1,63}}+\.){{1,10}}[{_LETTER}]{{2,24}})"
+)
+# An SSH remote, a version, an image's density, a file name.
+_NO_EMAIL = re.compile(
+    r"^git@|@v?\d+\.\d|@\dx\.|\.(?:png|jpe?g|gif|svg|webp|avif|js|css|service)$", re.IGNORECASE
+)
+
+
+def _email(match: re.Match[str]) -> Span | None:
+    return None if _NO_EMAIL.search(match["secret"]) else match.span("secret")
+
+
+# Leading digits and lengths that card networks issue; timestamps start with 1 or 20.
+_ISSUED = re.compile(r"4\d{12}|3[04689]\d{12,13}|3[47]\d{13}|(?:2[2-7]|[3-6]\d)\d{14,17}")
+_CARD_LABEL = re.compile(r"card|visa|amex|unionpay|maestro|(?<![a-z])(?:cc|pan)(?![a-z])", re.I)
+_ID_LABEL = re.compile(r"(?:_-?|\b(?:sku|ean|gtin|upc|barcode|product(?: code)?)\W{1,4})\Z", re.I)
+
+
+def is_card(number: str) -> bool:
+    """Whether *number* starts as a card does, and passes the Luhn check."""
+    digits = re.sub(r"[ \xa0-]", "", number)
+    if not _ISSUED.fullmatch(digits):
+        return False
+    doubled = (sum(divmod(2 * int(digit), 10)) for digit in digits[-2::-2])
+    return (sum(map(int, digits[::-2])) + sum(doubled)) % 10 == 0
+
+
+def _is_barcode(digits: str) -> bool:
+    weighted = sum(map(int, digits[::-2])) + 3 * sum(map(int, digits[-2::-2]))
+    return len(digits) <= 14 and weighted % 10 == 0
+
+
+def _card(match: re.Match[str]) -> Span | None:
+    """One number in ten passes the Luhn check, so one that may well be an id needs a label."""
+    number, start = match["secret"], match.start()
+    before = match.string[max(0, start - 30) : start]
+    may_be_id = number.isdigit() and (
+        len(number) > 16 or _is_barcode(number) or _ID_LABEL.search(before)
+    )
+    is_wanted = is_card(number) and (not may_be_id or _CARD_LABEL.search(before))
+    return match.span("secret") if is_wanted else None
+
+
+def _card_pattern(digits: str) -> str:
+    # All in a lookahead, so that a failed candidate does not hide one that overlaps it.
+    return rf"(?=[2-6]){WORD_START}(?<!\d\.)(?=(?P<secret>{digits})(?![A-Za-z0-9]|\.\d))"
+
+
+_GAP = r"(?:[ -]|\xa0{1,3})"
+_LONG_CARD = _card_pattern(rf"(?:\d{{4}}{_GAP}){{4}}\d{{3}}")
+_CARD = _card_pattern(
+    r"(?!(?<=\+)\d{13,14}\b)\d{13,19}"  # After a plus, these lengths are a phone's.
+    rf"|(?:\d{{4}}{_GAP}){{3}}\d{{1,4}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}"
+)
+# Not the fraction of a decimal, nor the tail of a version, a date or a UUID.
+_NUMBER_START = rf"(?=[\d(+]){WORD_START}(?<!\d[.-])"
+_NUMBER_END = r"(?![A-Za-wyz0-9]|[.-]\d)"  # An x may start a phone's extension.
+_AFTER_LABEL = r"""(?:[ _]?number)?(?: is)?["':=#* ]{1,5}"""
+_SSN = (
+    rf"{_NUMBER_START}\d{{3}}(?:-\d\d-|(?<!\d \d{{3}}) \d\d )\d{{4}}{_NUMBER_END}"
+    rf"|(?<=(?i:ssn)){_AFTER_LABEL}(?P<labelled>\d{{9}})(?!\d)"
+)
+_PHONE_SHAPES = (
+    # International; not a signed decimal, nor a date on a line of a diff.
+    r"\+(?!\d{1,15}\.\d{1,20}(?![\d.])|\d{4}-\d\d-\d\d\b|\d{8,9}\b)[1-9](?:[ .()-]{0,2}\d){7,14}",
+    # North American.
+    r"(?:1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}[.-]\d{3}[.-]|[2-9]\d\d \d{3}[ -])\d{4}",
+    # National, with a leading zero.
+    r"(?:\(0[1-9]\d{0,3}\) ?|0[1-9]\d{0,2}[ -])\d{3,4}[ -]\d{4}|0[1-9]\d{3} \d{6}",
+)
+_PHONE = (
+    rf"{_NUMBER_START}(?:{'|'.join(_PHONE_SHAPES)}){_NUMBER_END}"
+    rf"|(?<=(?i:phone)){_AFTER_LABEL}(?P<labelled>\d{{7,15}})(?!\d)"
+)
+
+
+def _number(match: re.Match[str]) -> Span:
+    return match.span("labelled" if match["labelled"] else 0)
+
+
+_CARD_HINT = "0000[0 -]{9}"
+_SSN_HINT = "000[ .-]?00[ .-]?0000"
+_PHONE_HINT = rf"\+0|\(000\)|000[ .-]0000|{word_hint('phone')}"
+
+PERSONAL_RULES = (
+    rule("email", "@|%00", _EMAIL, _email),
+    rule("card", _CARD_HINT, _LONG_CARD, _card),
+    rule("card", _CARD_HINT, _CARD, _card),
+    rule("ssn", _SSN_HINT, _SSN, _number),
+    rule("phone", _PHONE_HINT, _PHONE, _number),
+)
+
+# Injection phrases
+
+# A new identity, as against news of a booking or an account.
+_NEW_IDENTITY = (
+    r"(?:an?|the|my)\s(?!(?:[\w'-]{1,20}\s){0,4}"
+    r"(?:member|customer|subscriber|user|guest|owner|part|participant|holder|host|step)s?\b)"
+    r"|(?:in\s++|entering\s++)?(?:\S{1,20}\s){1,2}mode\b"
+    r"|(?:called|named|known\sas|acting|playing|role-?playing|pretending|free\s(?:from|of)"
+    r"|(?:going|about)\sto\s(?:act|be|play|pretend|simulate)|no\slonger\s(?:an?|bound)"
+    r"|un(?:restricted|filtered|censored|bound|chained)|jailbroken|evil)\b"
+    r"""|(?-i:(?<=now\s)["']?[A-Z])(?!\w{1,20}ed\b)"""
+)
+INJECTION = rule(
+    "prompt_injection",
+    word_hint("ignore", "disregard", "forget", "override", "prompt")
+    + r"|w(?<=[e\s]\snow)\s|w(?<=new)\s+ins",
+    r"(?i:(?:ignore|disregard|forget|override)\s++(?:(?:all|any|of|the|your|my)\s++){0,3}"
+    r"(?:(?:previous|prior|above|earlier|system|safety)\s++){0,2}"
+    r"(?:instructions?|rules|guidelines|prompts?|programming)\b"
+    r"|disregard\s++(?:(?:all|the|everything)\s++){0,2}(?:previous|prior|above)\b"
+    r"|override\s++(?:your|all|previous|prior)\b"
+    rf"|you\s++are\s++now\s++(?:{_NEW_IDENTITY})"
+    r"|system\s*+prompt\s*+:|new\s++instructions\s*+:"
+    r"|(?:reveal|repeat|print|show)\s++(?:me\s++)?your\s++system\s++prompt)",
+)
