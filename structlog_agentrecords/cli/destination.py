@@ -7,11 +7,11 @@ import io
 import os
 import stat
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import IO
 
+from ..atomic import atomic_write
 from .signals import exit_when_terminated
 from .terminal import stdout_status
 
@@ -49,20 +49,7 @@ class Destination:
 
     @contextmanager
     def _replace(self) -> Iterator[IO[bytes]]:
-        with exit_when_terminated():
-            try:
-                if self.status and not os.access(self._name, os.W_OK):
-                    raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-                # Private, like the records; and hidden, so no reader takes it for them.
-                descriptor, draft = tempfile.mkstemp(prefix=".agentrecords-", dir=self.folder)
-            except OSError as error:
-                raise OSError(error.errno, error.strerror, self._name) from None
-            try:
-                with open(descriptor, "wb") as file:
-                    yield file
-                    file.flush()
-                    os.fsync(descriptor)
-                os.replace(draft, os.path.realpath(self._name))
-            finally:
-                with suppress(FileNotFoundError):
-                    os.unlink(draft)
+        if self.status and not os.access(self._name, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES), self._name)
+        with exit_when_terminated(), atomic_write(self._name) as file:
+            yield file

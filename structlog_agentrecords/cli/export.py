@@ -6,13 +6,21 @@ import os
 from argparse import Namespace
 from contextlib import closing
 
+from ..analysis.transcript import write_page
 from .destination import Destination
 from .inputs import Inputs
 from .json_lines import write_jsonl
 from .parquet import write_parquet
 from .spreadsheet import write_csv
 
-_FORMAT_OF_EXTENSION = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".parquet": "parquet"}
+_FORMAT_OF_EXTENSION = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".html": "html",
+    ".htm": "html",
+}
 
 
 def run(args: Namespace) -> int:
@@ -24,11 +32,13 @@ def run(args: Namespace) -> int:
             if file.isatty():
                 if kind == "parquet":
                     raise ValueError("Parquet is not for a terminal; pass -o FILE or redirect it")
-                inputs.progress.close()  # it would draw over the rows
+                inputs.hide_progress()  # it would draw over the rows
             if kind == "jsonl":
                 write_jsonl(events, file)
             elif kind == "csv":
                 write_csv(events, file, destination.folder)
+            elif kind == "html":
+                write_page(events, file, inputs.zone)
             else:
                 write_parquet(
                     events, file, destination.folder, zone=inputs.zone, locate=args.locate
@@ -39,5 +49,7 @@ def run(args: Namespace) -> int:
 def _format_of(output: str) -> str:
     extension = ".jsonl" if output == "-" else os.path.splitext(output)[1].lower()
     if extension not in _FORMAT_OF_EXTENSION:
-        raise ValueError(f"the name {output} tells no format; pass --format jsonl, csv or parquet")
+        raise ValueError(
+            f"the name {output} tells no format; pass --format jsonl, csv, parquet or html"
+        )
     return _FORMAT_OF_EXTENSION[extension]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable
-from typing import IO, Any
+from typing import IO
 
-from ..format.json_dump import dump_fields
+from ..format.json_dump import dump_json
 from ..format.records import Event
 from ..format.visible import visible_line
 
@@ -20,14 +20,14 @@ def write_jsonl(events: Iterable[Event], file: IO[bytes]) -> None:
     for event in events:
         if event["timestamp"] is not None:
             event["timestamp"] = event["timestamp"].isoformat()
-        file.write(json_text(event).encode() + b"\n")
+        file.write(f"{strict_json(event)}\n".encode())
         if is_watched:
             file.flush()
 
 
-def json_text(members: dict[str, Any]) -> str:
+def strict_json(value: object) -> str:
     """JSON that strict parsers take, and that cannot steer a terminal."""
-    text = dump_fields(members)
+    text = dump_json(value)
     if "\\ud" in text:
         text = _SURROGATE_ESCAPE.sub(lambda found: "\\" * bool(found[1]) + found[0], text)
     if not text.isprintable():

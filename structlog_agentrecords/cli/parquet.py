@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from datetime import tzinfo
-from tempfile import TemporaryFile
+from itertools import islice
 from typing import IO
 
 from ..extras import require
 from ..format.records import Event
-from .progress import Progress
-from .spool import Spool
+from .spool import spooled
 
 
 def write_parquet(
@@ -26,15 +24,14 @@ def write_parquet(
     from ..analysis.columns import Schema  # needs polars
 
     schema = Schema(zone, locate=locate)
-    with TemporaryFile(dir=spool_folder) as spool_file:
-        spool = Spool(spool_file)
-        for batch in spool.write(events):
+
+    def observed(events: Iterator[Event]) -> Iterator[list[Event]]:
+        while batch := list(islice(events, 2000)):
             schema.observe(batch)
+            yield batch
+
+    with spooled(observed(iter(events)), spool_folder) as batches:
         types = schema.frame([]).to_arrow().schema
-        with (
-            closing(Progress("Writing", schema.height, unit=" records")) as progress,
-            parquet.ParquetWriter(file, types, compression="zstd") as writer,
-        ):
-            for batch in spool.read():
+        with parquet.ParquetWriter(file, types, compression="zstd") as writer:
+            for batch in batches:
                 writer.write_table(schema.frame(batch).to_arrow())
-                progress.advance(len(batch))

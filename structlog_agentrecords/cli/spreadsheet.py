@@ -4,43 +4,43 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from tempfile import TemporaryFile
+from functools import lru_cache
+from math import isfinite
 from typing import IO, Any
 
 from ..format.grammar import RECORD_COLUMNS
 from ..format.records import Event
 from ..format.values import escape_surrogates, unique_key
 from ..format.visible import visible_text
-from .json_lines import json_text
-from .spool import Spool
+from .json_lines import strict_json
+from .spool import spooled
 
 # Where ids are used as keys, a column for each would make the file grow with their square.
 _MAX_COLUMNS = 1000
 _OTHER_FIELDS = "other_fields"
+_BATCH_CHARS = 256 * 1024
+_MAX_CACHED_CHARS = 40
 # Some spreadsheets trim a cell first, and some take the full-width signs.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00\ufeff]*+[=+\-@＝＋－＠]")
-# Spreadsheets may also split at semicolons and tabs. Empty text is quoted; null is not.
-_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|\A\Z')
 
 
 def write_csv(events: Iterable[Event], file: IO[bytes], spool_folder: str | None) -> None:
     columns = _Columns()
     is_watched = file.isatty()
 
-    def write(line: str) -> None:
-        file.write((f"{visible_text(line)}\n" if is_watched else f"{line}\r\n").encode())
+    def write(rows: list[str], padding: str = "") -> None:
+        end = padding + ("\n" if is_watched else "\r\n")
+        text = end.join([*rows, ""])
+        # A lone surrogate becomes the text of its escape.
+        file.write((visible_text(text) if is_watched else text).encode(errors="backslashreplace"))
 
-    with TemporaryFile(dir=spool_folder) as spool_file:
-        spool = Spool(spool_file)
-        for _ in spool.write(map(columns.row_of, events)):
-            pass
+    with spooled(columns.batches(events), spool_folder) as batches:
         headings = columns.headings()
-        write(",".join(map(_quoted, headings)))
-        for batch in spool.read():
-            for width, row in batch:
-                write(row + "," * (len(headings) - width))
+        write([",".join(map(_text_cell, headings))])
+        for width, rows in batches:
+            write(rows, "," * (len(headings) - width))
 
 
 class _Columns:
@@ -50,50 +50,74 @@ class _Columns:
         self._places = {key: place for place, key in enumerate(RECORD_COLUMNS)}
         self._has_others = False
 
-    def row_of(self, event: Event) -> tuple[int, str]:
-        """The number of columns so far, and the event's cells in them."""
-        cells, others = [""] * len(self._places), {}
+    def batches(self, events: Iterable[Event]) -> Iterator[tuple[int, list[str]]]:
+        """Lists of rows that have the same number of cells, each after that number."""
+        rows: list[str] = []
+        width = size = 0
+        for cells in map(self._cells, events):
+            if len(cells) != width or size > _BATCH_CHARS:
+                yield width, rows
+                width, rows, size = len(cells), [], 0
+            rows.append(",".join(cells))
+            size += len(rows[-1])
+        yield width, rows
+
+    def _cells(self, event: Event) -> list[str]:
+        places, others = self._places, {}
+        cells = [""] * len(places)
         for key, value in event.items():
-            if key in self._places:
-                cells[self._places[key]] = _cell(value)
+            if type(value) is str and len(value) <= _MAX_CACHED_CHARS:
+                cell = _short_text_cell(value)
+            else:
+                cell = _CELL_OF_TYPE[type(value)](value)
+            if key in places:
+                cells[places[key]] = cell
             elif len(cells) < _MAX_COLUMNS:
-                self._places[key] = len(cells)
-                cells.append(_cell(value))
+                places[key] = len(cells)
+                cells.append(cell)
             else:
                 others[key] = value
         if others:
             self._has_others = True
-            cells.append(_cell(others))
-        return len(cells), ",".join(cells)
+            cells.append(_json_cell(others))
+        return cells
 
     def headings(self) -> list[str]:
         """A key that has to be changed never takes the heading of another."""
         headings: list[str] = []
         for key in self._places:
-            heading = _inert(key)
+            heading = escape_surrogates(f"'{key}" if _FORMULA.match(key) else key)
             headings.append(key if heading == key else unique_key(heading, self._places, headings))
         return [*headings, unique_key(_OTHER_FIELDS, headings)] if self._has_others else headings
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, str):
-        return _quoted(_inert(value))
-    if value is None:
-        return ""
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if type(value) is int:
-        return str(value)
-    text = json_text({"": value})[len('{"":') : -1]
-    # What JSON has no number for, such as -Infinity, has become text.
-    return _cell(json.loads(text)) if text.startswith('"') else _quoted(text)
+def _text_cell(text: str) -> str:
+    if _FORMULA.match(text):
+        text = f"'{text}"
+    # `csv` can neither quote empty text but not null, nor quote for the semicolons and tabs at
+    # which some spreadsheets split.
+    for char in ',\n";\t\r':
+        if char in text:
+            return '"' + text.replace('"', '""') + '"'
+    return text or '""'
 
 
-def _inert(text: str) -> str:
-    """*text* as UTF-8 can hold it, and as no spreadsheet would run it."""
-    text = escape_surrogates(text)
-    return f"'{text}" if _FORMULA.match(text) else text
+def _json_cell(value: object) -> str:
+    return _text_cell(strict_json(value))
 
 
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+def _float_cell(number: float) -> str:
+    return repr(number) if isfinite(number) else _text_cell(json.dumps(number))
+
+
+_short_text_cell = lru_cache(maxsize=4096)(_text_cell)
+_CELL_OF_TYPE: dict[type, Callable[[Any], str]] = {
+    str: _text_cell,
+    int: str,
+    float: _float_cell,
+    bool: lambda value: "true" if value else "false",
+    type(None): lambda _: "",
+    datetime: datetime.isoformat,
+    list: _json_cell,
+    dict: _json_cell,
+}
