@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from functools import lru_cache
+from typing import Any
 
-from structlog.contextvars import merge_contextvars
+from structlog.contextvars import STRUCTLOG_KEY_PREFIX
 from structlog.typing import EventDict, WrappedLogger
 
 from ..format.values import exception_of, to_text
 from .origins import origin_keys
-from .position import UNBOUND, SharedEpisode, bound_values, resolve
+from .position import UNBOUND, VARIABLES, SharedEpisode, bound_values, resolve
 
 EPISODE_FIELDS: ContextVar[Mapping[str, object]] = ContextVar("agentrecords_episode_fields")
 """What an episode's own line carries under `episode_ids`, unseen by the application's chain."""
@@ -25,9 +27,25 @@ def merge_agent_context(
     It also knows an episode's present state and a framework's run. If the event has `exc_info`,
     then the keys that are still missing come from the scope that raised.
     """
-    merge_contextvars(logger, method_name, event_dict)
+    merge_variables(event_dict)
     merge_scope(event_dict, False)
     return event_dict
+
+
+def merge_variables(event: EventDict) -> None:
+    """Add structlog's variables, but for the scope's three. It takes half of structlog's time."""
+    for key, variable in _field_variables(*copy_context()):
+        if key not in event and (value := variable.get()) is not UNBOUND:
+            event[key] = value
+
+
+@lru_cache(maxsize=256)
+def _field_variables(*variables: ContextVar[Any]) -> list[tuple[str, ContextVar[Any]]]:
+    return [
+        (variable.name.removeprefix(STRUCTLOG_KEY_PREFIX), variable)
+        for variable in variables
+        if variable.name.startswith(STRUCTLOG_KEY_PREFIX) and variable not in VARIABLES.values()
+    ]
 
 
 def merge_scope(event: EventDict, episode_ids: bool) -> None:

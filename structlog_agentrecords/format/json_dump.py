@@ -60,6 +60,3 @@ def _needs_no_walk(value: object) -> bool:
         elif kind is not bool and each is not None:
             return False
     return True
-
-
-dump_fields = dump_json

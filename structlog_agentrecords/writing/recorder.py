@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import os
-from contextvars import ContextVar, copy_context
 from datetime import UTC, datetime
-from functools import lru_cache
 from time import time
 from typing import Any, Unpack
 
 import structlog
-from structlog.contextvars import STRUCTLOG_KEY_PREFIX, merge_contextvars
+from structlog.contextvars import merge_contextvars
 
-from ..context.merge import merge_agent_context, merge_scope
-from ..context.position import UNBOUND, VARIABLES
+from ..context.merge import merge_agent_context, merge_scope, merge_variables
 from ..format.times import zone_of
 from ..format.values import to_json
 from .files import AgentFiles, FileOptions
@@ -62,9 +59,7 @@ class Recorder(AgentFiles):
     def complete(self, logger: object, method_name: str, event: dict[str, Any]) -> dict[str, Any]:
         # A second merge would bring back a key that the application's scrubber has removed.
         if not self._follows_merge():
-            for key, variable in _field_variables(tuple(copy_context())):
-                if key not in event and (value := variable.get()) is not UNBOUND:
-                    event[key] = value
+            merge_variables(event)
         if method_name == "exception" and "exception" not in event:
             event.setdefault("exc_info", True)
         merge_scope(event, self.episode_ids)
@@ -96,16 +91,6 @@ class Recorder(AgentFiles):
         if "turn" in event:
             event = self._turns(None, method_name, event)
         return event  # type: ignore[no-any-return]
-
-
-@lru_cache(maxsize=256)
-def _field_variables(variables: tuple[ContextVar[Any], ...]) -> list[tuple[str, ContextVar[Any]]]:
-    """Those that are structlog's but not the scope's, each with its key."""
-    return [
-        (variable.name.removeprefix(STRUCTLOG_KEY_PREFIX), variable)
-        for variable in variables
-        if variable.name.startswith(STRUCTLOG_KEY_PREFIX) and variable not in VARIABLES.values()
-    ]
 
 
 def _is_roughly_now(timestamp: object) -> bool:
