@@ -1,49 +1,86 @@
-"""Three agents serve three guests at once; then one conversation is read back from their files."""
+"""A concierge and its sub-agent serve three guests at once; then one conversation is read back.
+
+The model is scripted, so this needs no key and no network.
+"""
 
 import asyncio
+import json
+import time
 
 import structlog
 
 import structlog_agentrecords as ar
 
 log = structlog.get_logger()
-FREE_ROOMS = {"Lisbon": 3, "Oslo": 0, "Kyoto": 1}
+ROOMS = {
+    "Lisbon": [{"hotel": "Casa do Rio", "euros": 120}, {"hotel": "Miradouro", "euros": 145}],
+    "Kyoto": [{"hotel": "Kamo Inn", "euros": 160}],
+}
 
 
-@ar.scope(agent="Hotel")
-async def find_room(city: str) -> None:
-    log.info("searching", city=city)
-    await asyncio.sleep(0.02)
-    if not FREE_ROOMS[city]:
-        raise LookupError(f"no rooms in {city}")
-    log.info(f"offered a room in {city}.", history=True)
+def milliseconds_since(start):
+    return round((time.perf_counter() - start) * 1000)
 
 
-@ar.scope(agent="Billing")
-async def charge(euros: int) -> None:
-    await asyncio.sleep(0.01)
-    log.info("charged the card.", history=True, euros=euros)
+async def model_says(text, tool=None, **arguments):
+    """Stands in for a model call, and records the reply."""
+    start = time.perf_counter()
+    await asyncio.sleep(0.2 + len(text) / 400)
+    reply = {"role": "assistant", "content": text}
+    if tool:
+        function = {"name": tool.__name__, "arguments": json.dumps(arguments)}
+        reply["tool_calls"] = [{"id": tool.__name__, "type": "function", "function": function}]
+    usage = {"input_tokens": 310 + 3 * len(text), "output_tokens": 18 + len(text) // 4}
+    ar.log_messages([reply], model="scripted", duration_ms=milliseconds_since(start), **usage)
+    return await call(tool, arguments) if tool else text
 
 
-async def book(conversation: str, city: str) -> None:
-    with ar.scope(agent="Concierge", conversation=conversation), ar.episode(1) as episode:
-        log.info(f"heard:\nA room in {city}, please.", history=True)
-        episode.state = "waiting"
+async def call(tool, arguments):
+    start = time.perf_counter()
+    result = await tool(**arguments)
+    text = result if isinstance(result, str) else json.dumps(result)
+    message = {"role": "tool", "tool_call_id": tool.__name__, "content": text}
+    ar.log_messages([message], tool=tool.__name__, duration_ms=milliseconds_since(start))
+    return result
+
+
+async def search(city, guests):
+    log.info("cache miss", key=f"rooms/{city}")
+    await asyncio.sleep(0.3)
+    if city not in ROOMS:
+        raise LookupError(f"no rooms for {guests} in {city}")
+    return ROOMS[city]
+
+
+@ar.episode("search", agent="Scout")
+async def ask_scout(city):
+    rooms = await model_says("", search, city=city, guests=2)
+    best = min(rooms, key=lambda room: room["euros"])
+    return f"{best['hotel']}, at {best['euros']} euros"
+
+
+async def serve(city):
+    with ar.episode("booking", agent="Concierge", conversation=f"trip-{city.lower()}"):
+        ar.log_messages([{"role": "user", "content": f"A room for two in {city}, please."}])
         try:
-            await find_room(city)
+            offer = await model_says("Let me see what is free.", ask_scout, city=city)
         except LookupError:
-            log.exception("booking failed")
-            episode.state = "failed"
+            log.exception("the search failed")
+            await model_says(f"I am sorry, but {city} is full.")
         else:
-            await charge(120)
+            await model_says(f"The best offer is {offer} a night. Shall I book it?")
 
 
-async def main() -> None:
-    await asyncio.gather(*(book(f"trip-{city.lower()}", city) for city in FREE_ROOMS))
+async def main():
+    await asyncio.gather(*map(serve, ["Lisbon", "Oslo", "Kyoto"]))
 
 
 if __name__ == "__main__":
-    # exact_time keeps microseconds, which order several agents' records within one second.
-    ar.configure("records", console=False, exact_time=True)
+    structlog.configure(
+        processors=[ar.Recorder("records"), structlog.dev.ConsoleRenderer()],
+        logger_factory=structlog.ReturnLoggerFactory(),  # The records only, with no console.
+    )
     asyncio.run(main())
-    print(ar.transcript("records", conversation="trip-lisbon"))
+    transcript = ar.transcript("records", conversation="trip-lisbon")
+    transcript.save("trip-lisbon.html")
+    print(transcript)

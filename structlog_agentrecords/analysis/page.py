@@ -1,149 +1,228 @@
-"""A transcript as HTML. Record text goes between tags only, never into an attribute."""
+"""One conversation's records as HTML elements. Record text never goes into an attribute."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from functools import cache
-from html import escape
-from importlib.resources import files
+from collections.abc import Iterable
+from datetime import datetime
 from itertools import pairwise
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
 
 from ..format.errors import counted
-from ..format.records import Event
-from ..format.visible import visible_line, visible_text
-from .cutting import Cut, Limits, more
-from .record_views import RecordView, json_line, severity_of, view_of
+from ..format.json_dump import dump_json
+from ..format.times import line_time
+from ..format.visible import visible_line
+from .entries import MAX_DEPTH, Call, Entry, duration_text, episode_id, json_in, severity
+from .html import element
+from .limits import Cut, Limits, more
 
-_HUES = (212, 145, 280, 28, 182, 325, 80, 248)
-_MAX_SUMMARY_CHARS = 120
-_PAGE_START = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<title>{title}</title>
-<body style="max-width: 64rem; margin: 1.5rem auto; padding: 0 1rem">
-"""
+_HUES = (212, 150, 280, 28, 185, 325, 80, 248)
+_MAX_SUMMARY_CHARS = 160
+_OUTCOME_CLASSES = {"finished": "ar-good", "failed": "ar-bad"}
 
 
-class TranscriptHtml:
+class _Episode(NamedTuple):
+    box: Element
+    agent: str
+    start: datetime | None
+
+
+class _PendingCall(NamedTuple):
+    box: Element
+    parent: Element
+    """What holds the message that made the call."""
+    position: int
+    row: Element
+    is_alone: bool
+
+
+class RecordsHtml:
     """With *keeps_all*, what is over the limits is folded; without, it is only counted."""
 
-    def __init__(self, events: list[Event], limits: Limits, *, keeps_all: bool) -> None:
-        self._events = events
+    def __init__(self, limits: Limits, *, keeps_all: bool) -> None:
         self._limits = limits
         self._keeps_all = keeps_all
-        # By first appearance, since hashed names would share colours even in a small cast.
-        agents = dict.fromkeys(event["agent"] for event in events)
-        self._hues = {agent: _hue(index) for index, agent in enumerate(agents)}
-        self._conversations = {event["conversation"] for event in events}
+        self._hues: dict[str, int] = {}
 
-    def page(self) -> Iterator[str]:
-        yield _PAGE_START.format(title=escape(self._title()))
-        yield from self.fragment()
-        yield "</body>\n</html>\n"
+    def build(self, entries: Iterable[Entry]) -> Element:
+        """Episodes hold their records and their sub-agents, and calls hold their results."""
+        root = element("div", "ar-records")
+        self._episodes: dict[str | None, _Episode] = {}
+        self._calls: dict[Call | None, _PendingCall] = {}
+        self._states: dict[str, str | None] = {}
+        self._day = ""
+        for entry in entries:
+            own = episode_id(entry.event)
+            if own is not None and entry.mark and entry.mark.kind == "start":
+                self._start_episode(root, own, entry)
+            elif entry.answers in self._calls:
+                self._add_result(self._calls.pop(entry.answers), entry)
+            else:
+                episode = self._episodes.get(own)
+                parent = episode.box if episode else root
+                parent.append(
+                    self._message(entry, parent) if entry.role else self._line(entry, episode)
+                )
+        return root
 
-    def fragment(self) -> Iterator[str]:
-        yield f"<style>{_style()}</style>\n"
-        # Jupyter would otherwise set the text between two dollar signs as mathematics.
-        yield '<div class="ar-transcript tex2jax_ignore mathjax_ignore">\n'
-        yield _div("ar-title", escape(self._title()))
-        shown = self._events[: self._limits.max_records]
-        yield from map(self._record, shown)
-        if rest := self._events[len(shown) :]:
-            yield from self._rest(more(len(rest), "record"), map(self._record, rest))
-        yield "</div>\n"
+    def _start_episode(self, root: Element, own: str, entry: Entry) -> None:
+        event = entry.event
+        parent = self._episodes.get(episode_id(event, "parent_episode_id"))
+        box = self._colored(element("div", "ar-episode", self._line(entry, None)), event["agent"])
+        (parent.box if parent and entry.depth < MAX_DEPTH else root).append(box)
+        self._episodes[own] = _Episode(box, event["agent"], event["timestamp"])
 
-    def _title(self) -> str:
-        if not self._events:
-            return "No records."
-        size = f"{counted(len(self._events), 'record')}, {counted(len(self._hues), 'agent')}"
-        named = self._conversations - {None}
-        if len(named) == len(self._conversations) == 1:
-            return f"Conversation {visible_line(named.pop())}: {size}"
-        return f"{size}, {counted(len(named), 'conversation')}" if named else size
-
-    def _record(self, event: Event) -> str:
-        view = view_of(event, _field_text)
-        parts = [self._head(view), self._text(self._limits.cut(view.message))]
-        if view.speeches:
-            parts.append(self._pairs(view.speeches))
-        if view.fields:
-            parts.append(self._fields(view.fields))
-        if view.trace is not None:
-            trace = self._text(self._limits.cut_trace(view.trace))
-            parts.append(_folded(f"trace: {_error_line(view.trace)}", trace))
-        return (
-            f'<div class="ar-record ar-{severity_of(view.level)}"'
-            f' style="--ar-agent: hsl({self._hues[event["agent"]]} 70% 48%)">'
-            f"{''.join(parts)}</div>\n"
+    def _line(self, entry: Entry, episode: _Episode | None) -> Element:
+        """A record that is no message: a log line, a history line or a turn."""
+        event, mark = entry.event, entry.mark
+        is_end = mark is not None and mark.kind == "end"
+        is_implied = episode and episode.agent == event["agent"] and entry.kind != "history"
+        outcome = _OUTCOME_CLASSES.get(event["episode_state"], "") if is_end else ""
+        took = None
+        if is_end and episode and episode.start and event["timestamp"]:
+            took = duration_text((event["timestamp"] - episode.start).total_seconds())
+        row = self._row(
+            entry,
+            f"ar-line ar-mark {outcome}" if mark else "ar-line",
+            None if is_implied else self._agent(event["agent"]),
+            None if entry.kind in ("history", "turn") else _label("ar-level", entry.kind),
+            self._text(self._limits.cut(entry.text)),
+            _label("ar-quiet", took),
         )
+        for role, speech in entry.speeches:
+            said = self._text(self._limits.cut(speech), "ar-said")
+            row.append(element("div", f"ar-speech ar-{role}", _label("ar-role", role), said))
+        return self._with_details(row, entry)
 
-    def _head(self, view: RecordView) -> str:
-        labels = {
-            "ar-agent": view.agent,
-            "ar-level": view.level,
-            "ar-state": view.state,
-            "ar-conversation ar-quiet": view.conversation if len(self._conversations) > 1 else None,
-            "ar-time ar-quiet": view.time,
-        }
-        return _div(
-            "ar-head",
-            " ".join(
-                f'<span class="{kind}">{escape(label)}</span>'
-                for kind, label in labels.items()
-                if label is not None
-            ),
+    def _message(self, entry: Entry, parent: Element) -> Element:
+        agent, is_assistant = entry.event["agent"], entry.role == "assistant"
+        about = entry.role if is_assistant else f"to {agent}"
+        row = self._row(
+            entry,
+            f"ar-message ar-{entry.role}",
+            self._agent(agent) if is_assistant else _label("ar-role", entry.role),
+            _label("ar-quiet", " · ".join(filter(None, [about, entry.name, *entry.figures]))),
         )
+        if entry.role == "tool":
+            row.append(self._json(entry.text))
+        elif entry.text:
+            row.append(self._text(self._limits.cut(entry.text), "ar-said"))
+        self._with_details(row, entry)
+        for call in entry.calls:
+            labels = _label("ar-role", "call"), _label("ar-tool-name", call.name)
+            head = element("div", "ar-head", *_spaced([*labels, self._json(call.arguments)]))
+            row.append(box := element("div", "ar-call", head))
+            self._calls[call] = _PendingCall(box, parent, len(parent), row, len(entry.calls) == 1)
+        return row
 
-    def _fields(self, fields: list[tuple[str, str]]) -> str:
-        shown = fields[: self._limits.max_lines]
-        html = self._pairs(shown)
-        if rest := fields[len(shown) :]:
-            html += "".join(self._rest(more(len(rest), "field"), map(self._pairs, [rest])))
-        return _folded("fields: " + ", ".join(key for key, _ in shown), html)
-
-    def _pairs(self, pairs: list[tuple[str, str]]) -> str:
-        rows = (
-            _div("ar-quiet", escape(key)) + self._text(self._limits.cut(text))
-            for key, text in pairs
+    def _add_result(self, call: _PendingCall, entry: Entry) -> None:
+        """What happened since a lone call was its work, such as a sub-agent's, and moves inside."""
+        after = call.position + 1
+        is_in_place = call.parent[call.position : after] == [call.row]
+        if call.is_alone and is_in_place and len(self._calls) < MAX_DEPTH:
+            call.box.extend(call.parent[after:])
+            del call.parent[after:]
+        row = self._row(
+            entry,
+            "ar-result",
+            _label("ar-role", "result"),
+            None if (entry.error or "").endswith(entry.text) else self._json(entry.text),
+            _label("ar-quiet", " · ".join(entry.figures)),
         )
-        return _div("ar-pairs", "".join(rows))
+        call.box.append(self._with_details(row, entry))
 
-    def _text(self, cut: Cut) -> str:
-        html = escape(cut.start)
-        if cut.hidden:
-            # The fold is a block, and so stands for the line breaks next to it.
-            hidden = map(escape, [cut.hidden.removeprefix("\n")])
-            html += "".join(self._rest(cut.note, hidden)) + escape(cut.end)
-        return _div("ar-text", html)
+    def _row(self, entry: Entry, classes: str, *labels: Element | None) -> Element:
+        """The date and the state are shown only where they are news."""
+        agent, state = entry.event["agent"], entry.event["episode_state"]
+        is_told = entry.mark is not None and (entry.mark.kind != "start" or state == "running")
+        is_news = state != self._states.get(agent) and not is_told
+        self._states[agent] = state
+        day, _, time = entry.time.partition(" ")
+        shown_time, self._day = time if day == self._day else entry.time, day
+        ends = _label("ar-state", state if is_news else None), _label("ar-time", shown_time)
+        head = element("div", "ar-head", *_spaced([*labels, *ends]))
+        return element("div", f"{classes} ar-{severity(entry.kind)}", head)
 
-    def _rest(self, note: str, html: Iterator[str]) -> Iterator[str]:
+    def _with_details(self, row: Element, entry: Entry) -> Element:
+        if entry.error:
+            row.append(self._text(self._limits.cut(entry.error), "ar-reason"))
+        if entry.fields:
+            row.append(self._fields(entry.fields))
+        if entry.trace is not None:
+            trace = self._text(self._limits.cut_trace(entry.trace), "ar-code")
+            row.append(_fold("ar-trace", _error_line(entry.trace), trace))
+        return row
+
+    def _fields(self, fields: dict[str, Any]) -> Element:
+        pairs = [self._field(key, value) for key, value in fields.items()]
+        shown = pairs[: self._limits.max_lines]
+        if rest := pairs[len(shown) :]:
+            shown.append(self._rest(more(len(rest), "field"), *rest))
+        return element("div", "ar-fields", *shown)
+
+    def _field(self, key: str, value: object) -> Element:
+        """JSON, except for a text of several lines, which is easier to read with them."""
+        text = value if isinstance(value, str) and "\n" in value else dump_json(value)
+        name = _label("ar-quiet", f"{key}=")
+        return element("div", "ar-field", name, self._text(self._limits.cut(text)), " ")
+
+    def _json(self, text: str) -> Element:
+        value = json_in(text)
+        if not value:
+            return self._text(self._limits.cut(text), "ar-code")
+        indented = self._text(self._limits.cut(dump_json(value, indent=True)), "ar-code")
+        return _fold("ar-json", dump_json(value), indented)
+
+    def _text(self, cut: Cut, classes: str = "") -> Element:
+        # The fold is a block, and so stands for the line break before it.
+        rest = self._rest(cut.note, cut.hidden.removeprefix("\n")) if cut.hidden else None
+        return element("div", f"ar-text {classes}", cut.start, rest, cut.end)
+
+    def _rest(self, note: str, *content: Element | str) -> Element:
         if self._keeps_all:
-            yield f"<details><summary>{note}</summary>"
-            yield from html
-            yield "</details>"
-        else:
-            yield _div("ar-note", note)
+            return _fold("ar-more", note, *content)
+        return element("div", "ar-more", note)
+
+    def _agent(self, agent: str) -> Element:
+        return self._colored(element("span", "ar-agent", visible_line(agent)), agent)
+
+    def _colored(self, target: Element, agent: str) -> Element:
+        # By first appearance, since hashed names would share colours even in a small cast.
+        rounds, place = divmod(self._hues.setdefault(agent, len(self._hues)), len(_HUES))
+        target.set("style", f"--ar-agent: hsl({(_HUES[place] + 17 * rounds) % 360} 62% 47%)")
+        return target
 
 
-@cache
-def _style() -> str:
-    css = files(__package__).joinpath("transcript.css").read_text(encoding="utf-8")
-    return re.sub(r"(?s)/\*.*?\*/", "", css)
+def summary_html(row: dict[str, Any] | None) -> Element:
+    """One line for a row of `conversations`, or for the records that are in none."""
+    if row is None:
+        return element("summary", "", _label("ar-id ar-quiet", "No conversation"))
+    started, outcome = row["started"], row["outcome"]
+    tokens = row["input_tokens"] + row["output_tokens"]
+    labels = {
+        "ar-id": row["conversation"],
+        f"ar-outcome {_OUTCOME_CLASSES.get(outcome, '')}": outcome,
+        "ar-subject": row["title"] or " ",
+        "ar-quiet ar-bad": row["errors"] and counted(row["errors"], "error"),
+        "ar-quiet ar-tokens": tokens and counted(tokens, "token"),
+        "ar-time": started and line_time(started),
+    }
+    return element("summary", "", *_spaced(_label(*label) for label in labels.items()))
 
 
-def _hue(index: int) -> int:
-    """Each further round of the hues is shifted a little."""
-    rounds, place = divmod(index, len(_HUES))
-    return (_HUES[place] + 17 * rounds) % 360
+def _spaced(parts: Iterable[Element | None]) -> list[Element | str]:
+    """The spaces keep words apart when they are copied, or shown without the style sheet."""
+    return [piece for part in parts if part is not None for piece in (part, " ")]
 
 
-def _field_text(value: object) -> str:
-    """JSON, except for a text of several lines, which is easier to read with them."""
-    return visible_text(value) if isinstance(value, str) and "\n" in value else json_line(value)
+def _label(classes: str, text: str | None) -> Element | None:
+    return element("span", classes, visible_line(text)) if text else None
+
+
+def _fold(classes: str, summary: str, *content: Element | str) -> Element:
+    if len(summary) > _MAX_SUMMARY_CHARS:
+        summary = summary[:_MAX_SUMMARY_CHARS] + "…"
+    return element("details", classes, element("summary", "", summary), *content)
 
 
 def _error_line(trace: str) -> str:
@@ -155,13 +234,3 @@ def _error_line(trace: str) -> str:
         line for before, line in pairwise(lines) if before.startswith(" ") and line[:1].strip()
     )
     return [lines[-1], *after_frames][-1]
-
-
-def _folded(summary: str, html: str) -> str:
-    if len(summary) > _MAX_SUMMARY_CHARS:
-        summary = summary[:_MAX_SUMMARY_CHARS] + "…"
-    return f"<details><summary>{escape(summary)}</summary>{_div('ar-code', html)}</details>"
-
-
-def _div(kind: str, html: str) -> str:
-    return f'<div class="{kind}">{html}</div>'

@@ -8,29 +8,47 @@ import stat
 import sys
 import threading
 from argparse import Namespace
+from collections import deque
+from collections.abc import Iterable
 from contextlib import closing
 
-from ..analysis.text import record_text
-from ..format.times import shown_in
+from ..analysis.entries import UNKNOWN_ORDER, Entry, entries, is_unordered
+from ..analysis.limits import Limits
+from ..analysis.text import TextRenderer
 from .inputs import Inputs
-from .terminal import stdout_status
+from .terminal import say, stdout_status
 
 
 def run(args: Namespace) -> int:
     color = args.color == "always" or (args.color == "auto" and _takes_color())
+    limits = Limits(None, None, None) if args.full else Limits()
     status = stdout_status()
     is_piped = status is not None and stat.S_ISFIFO(status.st_mode)
     # A bar would draw over the records, or over the pager that shows them.
     with Inputs(args, progress=not (is_piped or sys.stdout.isatty())) as inputs:
         if args.follow:
-            events = inputs.followed(stop=_set_when_pipe_closes() if is_piped else None)
+            stop = _set_when_pipe_closes() if is_piped else None
+            events = inputs.followed(stop=stop, last=args.lines)
         else:
             events = inputs.by_time()
         with closing(events):
-            for event in events:
-                event["timestamp"] = shown_in(event["timestamp"], inputs.zone)
-                print(record_text(event, color=color), flush=args.follow)
+            shown = entries(events, inputs.zone, live=args.follow)
+            if args.lines is not None and not args.follow:
+                shown = iter(deque(shown, args.lines))
+            _print(shown, TextRenderer(limits, color=color), flush=args.follow)
     return 0
+
+
+def _print(shown: Iterable[Entry], renderer: TextRenderer, *, flush: bool) -> None:
+    previous, has_said = None, False
+    for entry in shown:
+        if not has_said and is_unordered(previous, entry.event):
+            say(f"agentrecords: {UNKNOWN_ORDER}")
+            has_said = True
+        previous = entry.event
+        sys.stdout.write(renderer.render(entry))
+        if flush:
+            sys.stdout.flush()
 
 
 def _takes_color() -> bool:

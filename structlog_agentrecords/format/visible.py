@@ -12,12 +12,12 @@ _UNSAFE_IN_LINE = re.compile(rf"[{_UNSAFE}\t\n]")
 
 def visible_text(text: str) -> str:
     """*text* with every control character but LF and tab spelt as its escape."""
-    return _UNSAFE_IN_TEXT.sub(_escape, text)
+    return text if text.replace("\n", "").isprintable() else _UNSAFE_IN_TEXT.sub(_escape, text)
 
 
 def visible_line(text: str) -> str:
     """*text* on one line, with every control character spelt as its escape."""
-    return _UNSAFE_IN_LINE.sub(_escape, text)
+    return text if text.isprintable() else _UNSAFE_IN_LINE.sub(_escape, text)
 
 
 def encodable(text: str, encoding: str | None) -> str:

@@ -29,3 +29,45 @@ def record(second=0, state="running", **keys):
 
 def file_of(*records):
     return io.BytesIO("".join(records).encode())
+
+
+def start(second, name="e", **keys):
+    return record(second, event=f"has started episode {name}.", history=True, **keys)
+
+
+def change(second, state, name="e", **keys):
+    text = f"has changed state to {state} in episode {name}."
+    return record(second, state, event=text, history=True, **keys)
+
+
+def end(second, state="finished", name="e", **keys):
+    verb = "paused" if state == "waiting" else state
+    return record(second, state, event=f"has {verb} episode {name}.", history=True, **keys)
+
+
+def message(second, role, text="", **keys):
+    return record(second, event=text, history=True, role=role, **keys)
+
+
+def call(id_, name, arguments="{}"):
+    return {"id": id_, "name": name, "arguments": arguments}
+
+
+ALICE = {"episode_id": "a"}
+BOB = {"agent": "Bob", "episode_id": "b"}
+USAGE = {"model": "large", "duration_ms": 1234, "input_tokens": 1200, "output_tokens": 30}
+DELEGATION = [
+    start(0, **ALICE),
+    message(1, "user", "A room?", **ALICE),
+    message(
+        3, "assistant", "Let me ask.", tool_calls=[call("1", "ask", '{"n": 2}')], **USAGE, **ALICE
+    ),
+    start(4, "s", parent_episode_id="a", **BOB),
+    message(5, "assistant", tool_calls=[call("1", "search", '{"in": ["Oslo"]}')], **BOB),
+    message(7, "tool", "full", tool_call_id="1", error="KeyError: 7", **BOB),
+    end(8, "failed", "s", error="LookupError: no room", **BOB),
+    message(9, "tool", "no luck", tool_call_id="1", duration_ms=5500, **ALICE),
+    message(10, "assistant", "Sorry.", **ALICE),
+    end(11, **ALICE),
+]
+"""Alice calls a tool that runs Bob, whose own call has the same id as hers."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from ..analysis import scripts
 from .running import ALICE, read_until, record, run, started
 
 SHOWN = """\
@@ -74,3 +75,39 @@ def test_following_standard_input_shows_its_last_record_while_it_is_open():
         read_until(process.stdout, b"KeyError")
         process.stdin.close()
         assert (process.wait(60), process.stderr.read()) == (0, b"")
+
+
+def test_colours_follow_the_agent_and_the_level(cli):
+    out = cli("show", "records", "--color", "always").out
+    agents = set(re.findall(r"\x1b\[1;38;5;(\d+)m(\w+)", out))
+    assert len(agents) == len(dict(agents)) == 2
+    assert "\x1b[33mwarning" in out
+    assert "\x1b[1;31merror" in out
+
+
+@pytest.mark.parametrize(("count", "first_line"), [("0", 8), ("2", 3), ("99", 0)])
+def test_the_last_records(cli, count, first_line):
+    expected = "".join(SHOWN.splitlines(keepends=True)[first_line:])
+    assert cli("show", "records", "-n", count) == (0, expected, "")
+
+
+def test_following_can_start_at_the_last_records():
+    with started("show", "-f", "-n", "1", "records") as process:
+        assert b"slow" not in read_until(process.stdout, b"KeyError")
+        process.stdout.close()
+        assert process.wait(60) == 0
+
+
+def test_long_values_are_cut_but_messages_are_not(cli):
+    Path("long.log").write_text(scripts.record(event="m" * 5000, image="x" * 5000, after=1))
+    out = cli("show", "long.log").out
+    assert "m" * 5000 in out
+    assert out.endswith("x [… 1,002 more characters] after=1\n")
+    assert "x" * 5000 in cli("show", "long.log", "--full").out
+
+
+def test_an_unknown_order_is_said_once(cli):
+    records = [scripts.record(second, agent=agent) for second in (0, 1) for agent in "AB"]
+    Path("ties.log").write_text("".join(records))
+    _, out, err = cli("show", "ties.log")
+    assert (out.count("\n"), err.count("\n"), err.count("unknown")) == (4, 1, 1)

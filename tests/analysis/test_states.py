@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
 
-from .scripts import START, TURN, file_of, record
+from .scripts import ALICE, BOB, START, TURN, change, end, file_of, record, start
 
 pd = pytest.importorskip("pandas")
 
@@ -29,10 +29,10 @@ def stays(source, **options):
         ({5: "b", 0: "a"}, [("a", 0, 5), ("b", 5, 0)]),
         *(
             (
-                {0: "a", 2: end, 5: end, 60: "a", 61: "a"},
-                [("a", 0, 2), (end, 2, 0), ("a", 60, 1)],
+                {0: "a", 2: ending, 5: ending, 60: "a", 61: "a"},
+                [("a", 0, 2), (ending, 2, 0), ("a", 60, 1)],
             )
-            for end in ("finished", "failed", "cancelled")
+            for ending in ("finished", "failed", "cancelled")
         ),
     ],
 )
@@ -62,8 +62,8 @@ def test_the_log_never_changes_what_the_history_announces(steps):
         if is_logged:
             log.append(record(second, state))
     history.append((second, "finished"))
-    expected = [(state, start, end - start) for (start, state), (end, _) in pairwise(history)]
-    announced = [record(*change, history=True) for change in history]
+    expected = [(state, at, then - at) for (at, state), (then, _) in pairwise(history)]
+    announced = [record(*step, history=True) for step in history]
     for files in ([announced, log], [log, announced]):
         assert stays([file_of(*file) for file in files]) == [*expected, ("finished", second, 0)]
 
@@ -120,3 +120,82 @@ def test_real_episodes_give_their_states_in_order(tmp_path, exact_time):
             structlog.get_logger().info("two")
     files.close()
     assert ar.state_durations(tmp_path)["state"].tolist() == ["running", "waiting", "finished"] * 2
+
+
+def ids(given, **keys):
+    return keys if given else {}
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+@pytest.mark.parametrize("gap", ["ended", "paused", "crashed", "late error", "caller's state"])
+def test_the_time_between_two_episodes_belongs_to_no_state(gap, has_ids):
+    caller, first, second = (ids(has_ids, episode_id=name) for name in "abc")
+    between = {
+        "ended": [end(1, **first)],
+        "paused": [end(1, "waiting", **first)],
+        "crashed": [record(1, **first)],
+        "late error": [end(1, "failed", **first), record(2, level="error", **first)],
+        "caller's state": [end(1, **first), record(2, **caller), record(59, **caller)],
+    }[gap]
+    records = [start(0, agent="Boss", **caller), start(0, **first), *between]
+    records += [start(60, **second), end(61, **second)]
+    found = stays(file_of(*records), agent="Alice")
+    assert [stay for stay in found if stay[2] or stay[0] == "running"] == [
+        ("running", 0, 1),
+        ("running", 60, 1),
+    ]
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+@pytest.mark.parametrize("between", ["new episode", "new episode at once", "caller's record"])
+def test_a_sub_agent_with_only_a_scope_stops_when_its_caller_goes_on(between, has_ids):
+    first = ids(has_ids, episode_id="a")
+    second = first if between == "caller's record" else ids(has_ids, episode_id="b")
+    records = [start(0, **first), *(record(at, agent="Bob", **first) for at in (1, 2))]
+    records += {
+        "new episode": [end(3, **first), start(59, **second)],
+        "new episode at once": [end(2, **first), start(60, **second)],
+        "caller's record": [record(30, **first)],
+    }[between]
+    records += [record(at, agent="Bob", **second) for at in (60, 61)]
+    assert stays(file_of(*records), agent="Bob") == [("running", 1, 1), ("running", 60, 1)]
+
+
+def test_an_agent_with_a_state_of_its_own_is_not_stopped_by_another():
+    records = [start(0), record(1, "idle", agent="Bob"), end(2), record(9, "idle", agent="Bob")]
+    assert stays(file_of(*records), agent="Bob") == [("idle", 1, 8)]
+
+
+def test_episodes_that_run_at_once_are_measured_apart():
+    other = BOB | {"agent": "Alice"}
+    records = [start(0, **ALICE), start(1, **other), change(2, "waiting", **ALICE)]
+    records += [record(3, **other), end(4, **ALICE), end(9, **other)]
+    assert stays(file_of(*records)) == [
+        ("running", 0, 2),
+        ("running", 1, 8),
+        ("waiting", 2, 2),
+        ("finished", 4, 0),
+        ("finished", 9, 0),
+    ]
+
+
+def test_without_ids_an_episode_is_known_by_its_name():
+    records = [start(0, "x"), start(1, "y"), end(4, name="x"), end(9, name="y")]
+    found = stays(file_of(*records), episode_state="running")
+    assert found == [("running", 0, 4), ("running", 1, 8)]
+
+
+def test_an_episode_whose_start_is_cut_off_counts_from_its_first_record():
+    records = [start(0), record(2), change(3, "waiting"), end(7)]
+    assert stays(file_of(*records), since=START.replace(second=1)) == [
+        ("running", 2, 1),
+        ("waiting", 3, 4),
+        ("finished", 7, 0),
+    ]
+
+
+def test_a_list_may_have_any_order_and_a_stream_that_is_far_out_of_order_warns():
+    events = ar.parse(record(9), tz="UTC") * 1100 + ar.parse(record(0, "late"), tz="UTC")
+    assert stays(events) == [("late", 0, 9), ("running", 9, 0)]
+    with pytest.warns(ar.RecordWarning, match="conversation 'c': its records are out of order"):
+        assert all(duration >= 0 for *_, duration in stays(iter(events)))

@@ -28,9 +28,9 @@ class Cut(NamedTuple):
 
 @dataclass(frozen=True)
 class Limits:
-    max_records: int | None
-    max_lines: int | None
-    max_chars: int | None
+    max_records: int | None = 500
+    max_lines: int | None = 40
+    max_chars: int | None = 4000
 
     def __post_init__(self) -> None:
         for name, limit in vars(self).items():
