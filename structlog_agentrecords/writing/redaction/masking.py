@@ -12,7 +12,7 @@ from typing import Any
 from ...format.interruptions import reraise_interruption
 from ...format.values import Walker, to_json, to_repr, to_text
 from .json_text import mask_json, quote_bare_masks
-from .names import COMMAND_RULES, NAME_RULES, is_list_of_names, look_up
+from .names import COMMAND_RULES, NAME_RULES, is_identifier, look_up
 from .patterns import INJECTION, KEY_RULES, PERSONAL_RULES
 from .rules import MASK, Rule, any_hint, apply_rules, fold, mask_of
 
@@ -26,12 +26,11 @@ _find_hint = any_hint([*_RULES, INJECTION]).search
 _SHORTEST_KEY = 20
 
 _LEAST_CARD_NUMBER, _LARGEST_CARD_NUMBER = 10**12, 10**19 - 1
-# With no digits and no `@`, such a name is no secret that we would be keeping in memory.
-_FIELD_NAME = re.compile(r"[A-Za-z_.-]{1,32}")
 _BASE64 = re.compile(r"(?:data:[\w/+.;=-]{0,100},)?[\w+/-]{256,}+={0,2}", re.ASCII)
 _MAX_PLAIN_NAMES = 4096
 # Within an argument, nothing quotes or ends a value.
 _AS_ONE_LINE = str.maketrans(dict.fromkeys(f"{whitespace}\"'`()[]{{}}&;,", "_") | {"\0": " "})
+_VALUE_KEYS = ("value", "Value")
 _NO_KEYS: Set[str] = frozenset()
 
 
@@ -94,7 +93,7 @@ class Masking:
 
     def _with_own_rules(self, text: str) -> str:
         # In JSON they see each value alone, and then the whole text, where they can match keys.
-        as_json = mask_json(text, Masking(frozenset(), self._own_rules, self._plain_names)._value)
+        as_json = mask_json(text, Masking(frozenset(), self._own_rules, set())._value)
         masked = before = text if as_json is None else as_json
         for rule in self._own_rules:
             # Only between masks: such a pattern may well match the word "redacted".
@@ -141,14 +140,19 @@ class Masking:
         if value is None or kind is bool or kind is float:
             return value
         if kind is int:
-            is_long = _LEAST_CARD_NUMBER <= value <= _LARGEST_CARD_NUMBER
-            digits = str(value) if is_long else ""
-            return masked if is_long and (masked := self.text(digits)) is not digits else value
+            return self._integer(value)
         if kind is bytes:
             text = value.decode(errors="surrogateescape")
             masked = self.text(text)
             return value if masked is text else masked.encode(errors="surrogateescape")
         return self._object(value)
+
+    def _integer(self, value: int) -> int | str:
+        if not _LEAST_CARD_NUMBER <= value <= _LARGEST_CARD_NUMBER:
+            return value
+        digits = str(value)
+        masked = self.text(digits)
+        return value if masked is digits else masked
 
     def _object(self, value: object) -> Any:
         """Renderers write an object as JSON, by `repr` or by `str`: all three must be clean."""
@@ -193,8 +197,7 @@ class Masking:
         if type(key) is not str:
             return self._field(key)
         masked = self.text(key)
-        is_plain = masked is key and _FIELD_NAME.fullmatch(key) and key not in _VALUE_KEYS
-        if is_plain and len(self._plain_names) < _MAX_PLAIN_NAMES and not _may_tell(key):
+        if masked is key and len(self._plain_names) < _MAX_PLAIN_NAMES and _is_plain(key):
             self._plain_names.add(key)
         return masked
 
@@ -215,8 +218,9 @@ class Masking:
             for member in members
         ]
         if len(members) == 2 and look_up(_spelling(members[0])):  # Such as an HTTP header.
+            # A list such as ["password", "email"] names fields.
             is_pair = is_in_list or type(original) is tuple
-            if is_pair or not is_list_of_names(_spelling(members[1])):
+            if is_pair or not is_identifier(_spelling(members[1])):
                 masked[1] = self._member(members[0], members[1], lambda _: masked[1])
         for member in members:
             if type(member) is str and member.startswith("-") and "secret" in self._kinds:
@@ -225,16 +229,14 @@ class Masking:
         return original if all(map(is_, masked, members)) else type(original)(masked)
 
 
-_VALUE_KEYS = ("value", "Value")
-
-
 def _label_of(members: dict[Any, Any]) -> object:
     """The name in `{"name": "Authorization", "value": ...}`."""
     return next((members[key] for key in ("name", "Name", "key", "Key") if key in members), "")
 
 
-def _may_tell(key: str) -> bool:
-    return look_up(key) is not None or INJECTION.pattern.search(key) is not None
+def _is_plain(key: str) -> bool:
+    """Whether *key* says nothing of its value, and is no secret that we would keep in memory."""
+    return key not in _VALUE_KEYS and is_identifier(key) and look_up(key) is None
 
 
 def _spelling(value: Any) -> str:

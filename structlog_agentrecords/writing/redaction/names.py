@@ -18,7 +18,7 @@ _WORD = re.compile(
     r"(?!.*(?i:[^\daeiouy]{6}))(?:[a-z]{0,15}+(?:[A-Z][a-z]{2,15}+){0,6}|[A-Z]{1,15}|\d{1,14})"
 )
 _PUNCTUATION = re.compile(r"[^A-Za-z0-9]")
-_IDENTIFIER = re.compile(r"[A-Za-z][a-z]*+(?:[_-][A-Za-z][a-z]*+){0,5}")
+_IDENTIFIER = re.compile(r"[A-Za-z][a-z]{0,15}+(?:(?:[_.-][A-Za-z]|[A-Z][a-z])[a-z]{0,15}+){0,5}")
 
 
 def _looks_random(value: str, min_length: int = 6) -> bool:
@@ -87,9 +87,9 @@ def look_up(name: str) -> Name | None:
     return _RANDOM if found is _LONG_AND_RANDOM and name.isupper() else found
 
 
-def is_list_of_names(second: str) -> bool:
-    """Whether a list of two that ends in *second* is like `["password", "email"]`: no pair."""
-    return bool(_IDENTIFIER.fullmatch(second)) and not _looks_random(second)
+def is_identifier(text: str) -> bool:
+    """Whether *text* is a name made of a few words, as a field's is."""
+    return bool(_IDENTIFIER.fullmatch(text)) and not _looks_random(text)
 
 
 # A name and its value in text
@@ -165,11 +165,11 @@ def _assigned_secret(match: re.Match[str]) -> Span | None:
 
 
 def _is_no_assignment(match: re.Match[str]) -> bool:
-    """Whether what stands before the name makes it a part of `if token:`, or of a plain list."""
+    """Whether what stands before the name makes it a part of `if token:`, or of a list of names."""
     before = match.string[max(0, match.start() - _LONGEST_NAME) : match.start()]
     if match["second"]:
         bracket = _IN_LIST.search(before)
-        return not bracket or (not bracket["pairs"] and is_list_of_names(match["second"]))
+        return not bracket or (not bracket["pairs"] and is_identifier(match["second"]))
     if match["colon"] and _CONDITION.search(before):
         return not _value_span(match, _looks_random)
     return False
