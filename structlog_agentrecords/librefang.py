@@ -10,6 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from . import __version__
+from .atomic import atomic_write
 from .writing.turn_log import conversations_folder, librefang_home
 
 __all__ = ["PLUGIN_NAME", "install"]
@@ -31,14 +32,14 @@ author = "{author}"
 after_turn = "{script_path}"
 runtime = {interpreter}
 allow_filesystem = true
-
+{persistence}
 [integrity]
 "{script_path}" = "{digest}"
 """
 
 # Paths are bytes, so that they mean the same in every locale.
 _SCRIPT = """\
-# Written by `agentrecords librefang install`. After any change, the integrity check fails.
+# Written by `agentrecords librefang install`. Its hash is in plugin.toml.
 import os
 import sys
 
@@ -51,10 +52,12 @@ serve(os.fsdecode({log_folder!r}))
 """
 
 
-def install(home: str | os.PathLike[str] | None = None) -> Path:
+def install(home: str | os.PathLike[str] | None = None, *, persistent: bool = False) -> Path:
     """Write the plugin into LibreFang's *home*, and return the plugin's folder.
 
     *home* is by default `$LIBREFANG_HOME` or `~/.librefang`. An earlier install is replaced.
+    With *persistent*, LibreFang keeps one process for all turns, which a daemon that runs as
+    root needs: it starts a one-shot hook through `unshare`, and its own seccomp filter kills that.
 
     Raises:
         FileExistsError: Something else has the plugin's name. It is left as it is.
@@ -73,6 +76,7 @@ def install(home: str | os.PathLike[str] | None = None) -> Path:
         author=_AUTHOR,
         script_path=_SCRIPT_PATH,
         interpreter=json.dumps(_interpreter(), ensure_ascii=False),
+        persistence="persistent_subprocess = true\n" if persistent else "",
         digest=sha256(script).hexdigest(),
     ).encode()
     try:
@@ -106,9 +110,6 @@ def _may_replace(folder: Path) -> bool:
 def _replace(path: Path, content: bytes) -> None:
     """Write in one step, since a running daemon may start the hook at any moment."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    # The daemon may run as another user than the one who installs.
+    with atomic_write(path, mode=0o644) as file:
+        file.write(content)

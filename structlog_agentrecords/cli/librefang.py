@@ -21,7 +21,7 @@ plugin = "{name}"
 def run(args: Namespace) -> int:
     if args.home == "":  # an unset shell variable, which would mean the present folder
         raise ValueError("--home is empty")
-    plugin = install(args.home)
+    plugin = install(args.home, persistent=args.persistent)
     home = plugin.parents[1]
     paths = {
         "plugin": plugin,

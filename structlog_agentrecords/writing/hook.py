@@ -1,7 +1,7 @@
 """LibreFang's `after_turn` hook: requests on standard input, answers on standard output.
 
-LibreFang starts a process for every turn, so nothing here is slow to load. It also kills a
-hook that calls `flock`, so files are not rotated. Installed scripts import `serve` by name.
+By default LibreFang starts a process for every turn, so nothing here is slow to load. It also
+kills a hook that calls `flock`, so files are not rotated. Installed scripts import `serve` by name.
 """
 
 from __future__ import annotations
