@@ -72,6 +72,11 @@ def test_the_manifest_names_the_script_this_python_and_the_hash(tmp_path):
     assert manifest["integrity"] == {script: digest}
 
 
+def test_a_persistent_hook_is_asked_for_under_hooks(tmp_path):
+    assert manifest_in(install(tmp_path, persistent=True))["hooks"]["persistent_subprocess"] is True
+    assert "persistent_subprocess" not in manifest_in(install(tmp_path))["hooks"]
+
+
 def test_a_linked_interpreter_is_not_resolved(tmp_path, monkeypatch):
     link = tmp_path / 'py"thön\\ 🐍'
     link.symlink_to(sys.executable)

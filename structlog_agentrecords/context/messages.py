@@ -8,8 +8,8 @@ from typing import Any
 import structlog
 
 from ..format.chat import CONTENT_FIELDS, Record
-from ..format.messages import UnreadableMessage, list_messages
-from ..format.values import to_text, unique_key
+from ..format.messages import list_messages
+from ..format.values import reraise_interruption, to_text, unique_key
 from ..format.vendors import message_records
 
 _USAGE_FIELDS = ("model", "input_tokens", "output_tokens")
@@ -32,7 +32,8 @@ def log_messages(
     """
     try:
         listed = list_messages(messages)
-    except UnreadableMessage:
+    except Exception as error:  # The caller's own iterable may raise anything.
+        reraise_interruption(error)
         listed = [messages]
     records = [r for message in listed for r in message_records(message, keep_media=keep_media)]
     log_records(records, content=content, **fields)

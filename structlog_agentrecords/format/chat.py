@@ -7,24 +7,27 @@ a message's keys can never become a record's.
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .media import Media, copy_value, describe
-from .messages import NOT_READ, TEXT_KEYS, block_kind, first_text, member, text_of
+from .json_dump import dump_json
+from .media import Media, copy_value, describe, find_media
+from .messages import TEXT_KEYS, block_kind, first_text, member, text_of
 from .values import to_json
 
 Record = dict[str, Any]
 
-CONTENT_FIELDS = ("role", "tool_calls", "tool_call_id", "parts", "extra", "absent", "converted")
+CONTENT_FIELDS = (
+    *("role", "tool_calls", "tool_call_id", "parts"),
+    *("extra", "absent", "converted", "reply_item"),
+)
 """The fields from which, with the text, a message is rebuilt."""
 
 _OBJECT_KEYS = (
     *("role", "content", "name", "tool_calls", "tool_call_id"),
     *("refusal", "annotations", "audio", "function_call"),
 )
-_CHAT_MEDIA = ("image_url", "input_audio", "file")
+_CHAT_KINDS = ("text", "image_url", "input_audio", "file")
 
 
 def chat_record(message: object, role: str, keep_media: bool) -> Record:
@@ -36,8 +39,7 @@ def chat_record(message: object, role: str, keep_media: bool) -> Record:
 
     calls = extra.get("tool_calls")
     if isinstance(calls, Iterator):
-        record["event"] = NOT_READ
-        del extra["tool_calls"]
+        extra["content"] = text_of([extra.get("content"), extra.pop("tool_calls")])
     elif isinstance(calls, list | tuple) and calls:
         record["tool_calls"] = [_call_field(call) for call in extra.pop("tool_calls")]
     if role == "tool" and (name := first_text(extra, "name")):
@@ -96,25 +98,13 @@ def _only_text_part(parts: list[Any]) -> Record | None:
 
 
 def _call_field(call: object) -> Record:
-    if not isinstance(call, dict):
-        call = _without_nones(to_json(call))
-    if not isinstance(call, dict):
-        return {"extra": call}
-    extra = dict(call)
-    details: Any = {}
-    holder, key = _details_keys(extra)
-    if isinstance(extra.get(holder), dict):
-        details = extra[holder] = dict(extra[holder])
-    field = {
-        name: source.pop(key) if isinstance(source.get(key), str) else source.get(key)
-        for name, source, key in [
-            ("id", extra, "id"),
-            ("name", details, "name"),
-            ("arguments", details, key),
-        ]
-    }
-    is_usual = extra == {"type": "function", "function": {}}
-    if not is_usual or None in field.values():
+    extra = to_json(call) if isinstance(call, Mapping) else _without_nones(to_json(call))
+    if not isinstance(extra, dict):
+        return {"extra": extra}
+    field = {}
+    for name, holder, key in _call_places(extra):
+        field[name] = holder.pop(key) if isinstance(holder.get(key), str) else holder.get(key)
+    if extra != {"type": "function", "function": {}} or None in field.values():
         field["extra"] = extra
     return field
 
@@ -125,17 +115,16 @@ def _without_nones(value: Any) -> Any:
     return {key: _without_nones(item) for key, item in value.items() if item is not None}
 
 
-def _details_keys(call: Mapping[str, Any]) -> tuple[str, str]:
-    """Under which key a call has its name, and under which key there its arguments."""
-    return ("custom", "input") if "custom" in call and "function" not in call else _FUNCTION_KEYS
-
-
-_FUNCTION_KEYS = ("function", "arguments")
+def _call_places(call: Record) -> list[tuple[str, Record, str]]:
+    """A call's fields in a record, each with the dict and the key where the chat format has it."""
+    kind, key = ("custom", "input") if call.get("type") == "custom" else ("function", "arguments")
+    details = call[kind] if isinstance(call.get(kind), dict) else {}
+    return [("id", call, "id"), ("name", details, "name"), ("arguments", details, key)]
 
 
 def json_text(value: object) -> str:
     """A string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(to_json(value), ensure_ascii=False)
+    return value if isinstance(value, str) else dump_json(value)
 
 
 def chat_messages(records: Iterable[Mapping[str, Any]]) -> list[Record]:
@@ -144,19 +133,18 @@ def chat_messages(records: Iterable[Mapping[str, Any]]) -> list[Record]:
     reply_agent = None
     for record in records:
         message = _chat_message(record)
-        if record.get("converted") is not True or record["role"] != "assistant":
-            messages.append(message)
-            reply_agent = None
-        elif not message["content"] and "tool_calls" not in message:
+        is_empty = not message.get("content") and "tool_calls" not in message
+        if record.get("converted") is True and is_empty and record["role"] != "tool":
             continue  # It held only reasoning, or a tool that the vendor ran.
-        elif reply_agent == record["agent"] and "tool_calls" in messages[-1] | message:
-            # Each call is an item of its own in the Responses API, but here they must be together.
+        is_item = record.get("reply_item") is True
+        if is_item and reply_agent == record["agent"] and "tool_calls" in messages[-1] | message:
+            # The Responses API has an item for each call, but here they must be together.
             reply = messages[-1]
             reply["content"] = text_of([reply["content"], message["content"]]) or None
             reply["tool_calls"] = reply.get("tool_calls", []) + message.get("tool_calls", [])
         else:
             messages.append(message)
-            reply_agent = record["agent"]
+            reply_agent = record["agent"] if is_item else None
     return messages
 
 
@@ -178,20 +166,22 @@ def _chat_message(record: Mapping[str, Any]) -> Record:
 
 
 def _chat_content(record: Mapping[str, Any]) -> Any:
-    parts = [
-        {"type": "text", "text": describe(part)} if block_kind(part) == "media" else part
-        for part in record["parts"]
-    ]
     if record["event"] and (only := _only_text_part(record["parts"])) is not None:
         only.setdefault("text", record["event"])
-    if record.get("converted") is not True:
-        return parts
-    # Only a user's message may hold media, and no message another vendor's blocks.
-    kinds = ("text", *_CHAT_MEDIA) if record["role"] == "user" else ("text",)
-    parts = [part for part in parts if block_kind(part) in kinds]
-    if any(part["type"] != "text" for part in parts):
-        return parts
-    return text_of(parts) or _empty_content(record)
+    is_converted = record.get("converted") is True
+    parts = []
+    for part in record["parts"]:
+        kind = block_kind(part)
+        # Only a user's message may hold media, and no message another vendor's blocks.
+        if is_converted and record["role"] != "user" and (media := find_media(part)):
+            parts.append({"type": "text", "text": describe(media.summary())})
+        elif kind == "media":
+            parts.append({"type": "text", "text": describe(part)})
+        elif not is_converted or kind in _CHAT_KINDS:
+            parts.append(part)
+    if is_converted and all(part["type"] == "text" for part in parts):
+        return text_of(parts) or _empty_content(record)
+    return parts
 
 
 def _chat_call(field: Any) -> Any:
@@ -202,14 +192,7 @@ def _chat_call(field: Any) -> Any:
         function = {"name": field.get("name"), "arguments": arguments}
         return {"id": field.get("id"), "type": "function", "function": function}
     call = field["extra"]
-    if isinstance(call, dict):
-        holder, key = _details_keys(call)
-        details = call.get(holder)
-        for name, target, target_key in [
-            ("id", call, "id"),
-            ("name", details, "name"),
-            ("arguments", details, key),
-        ]:
-            if isinstance(field.get(name), str) and isinstance(target, dict):
-                target[target_key] = field[name]
+    for name, holder, key in _call_places(call) if isinstance(call, dict) else ():
+        if isinstance(field.get(name), str):
+            holder[key] = field[name]
     return call

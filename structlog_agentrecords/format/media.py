@@ -14,12 +14,15 @@ from .values import to_json
 
 _UNKNOWN_TYPE = "application/octet-stream"
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+)?(?:;[\w.+-]+=[^;,]*)*(;base64)?,")
+_BASE64_URL = re.compile(r"data:[^,]{0,200};base64,[A-Za-z0-9+/=_\r\n-]+")
 _MEDIA_KIND = re.compile(
     r"(input_)?(image|audio|video|document|file)([-_]url)?"
     r"|binary|blob|uri|text-plain|uploaded-file|computer_screenshot|image_generation_call"
 )
 _TYPE_KEYS = ("media_type", "mime_type", "mimeType")
-_DATA_KEYS = ("data", "base64", "file_data", "blob", "content", "result")
+_BASE64_KEYS = ("base64", "file_data")
+# A tool's own data has such keys too, so they count only beside a media type.
+_DATA_KEYS = ("data", "blob", "content", "result")
 _URL_KEYS = ("url", "uri", "image_url", "file_url")
 _AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
 
@@ -77,26 +80,34 @@ def find_media(block: object) -> Media | None:
     for holder in [*(item for item in inner if not isinstance(item, str | None)), block]:
         filename = first_text(holder, "filename")
         url, file_id = first_text(holder, *_URL_KEYS), first_text(holder, "file_id")
-        values = [url, *(member(holder, key) for key in _DATA_KEYS)]
-        data = next((value for value in values if isinstance(value, str | bytes)), None)
-        if isinstance(data, str) and (media := _from_data_url(data, filename)):
-            return media
         if url or file_id:
             modality = match[2] or first_text(block, "modality") or "file"
-            return Media(modality, url=url, file_id=file_id, filename=filename)
-        if data is not None:
-            if isinstance(data, str) and block_kind(holder) == "text":  # Anthropic's plain text
-                data = data.encode(errors="replace")
-            return Media(_media_type(holder), data, filename=filename)
+            reference = Media(modality, url=url, file_id=file_id, filename=filename)
+            return _from_data_url(url or "", filename) or reference
+        if data := first_text(holder, *_BASE64_KEYS):
+            inline = Media(_media_type(holder) or _UNKNOWN_TYPE, data, filename=filename)
+            return _from_data_url(data, filename) or inline
+        if media := _typed_data(holder):
+            return media
     return None
 
 
-def _media_type(holder: object) -> str:
-    if audio_format := first_text(holder, "format"):
-        return f"audio/{audio_format}"
+def _typed_data(holder: object) -> Media | None:
+    values = (member(holder, key) for key in _DATA_KEYS)
+    data = next((value for value in values if isinstance(value, str | bytes)), None)
+    if data is None or (media_type := _media_type(holder)) is None:
+        return None
+    if isinstance(data, str) and block_kind(holder) == "text":  # Anthropic's plain text
+        data = data.encode(errors="replace")
+    return Media(media_type, data)
+
+
+def _media_type(holder: object) -> str | None:
     if block_kind(holder) == "image_generation_call":
         return f"image/{first_text(holder, 'output_format') or 'png'}"
-    return first_text(holder, *_TYPE_KEYS) or _UNKNOWN_TYPE
+    if (audio_format := first_text(holder, "format")) in ("wav", "mp3", "flac", "opus", "ogg"):
+        return f"audio/{audio_format}"
+    return first_text(holder, *_TYPE_KEYS)
 
 
 def _from_data_url(text: str, filename: str | None = None) -> Media | None:
@@ -122,7 +133,7 @@ def _copy(value: Any, keep_media: bool, copies: dict[int, tuple[object, Any]]) -
     if value is None or isinstance(value, int | float):
         return value
     if isinstance(value, str):
-        is_media = not keep_media and value.startswith("data:") and " " not in value
+        is_media = not keep_media and _BASE64_URL.fullmatch(value)
         media = _from_data_url(value) if is_media else None
         return value if media is None else describe(media.summary())
     if isinstance(value, Iterator):
@@ -151,6 +162,7 @@ def _inline_media(value: object) -> Media | None:
     if isinstance(value, bytes | bytearray):
         return Media(_UNKNOWN_TYPE, bytes(value))
     media = find_media(value)
-    if media is None and (media_type := first_text(value, *_TYPE_KEYS)):
-        media = Media(media_type, first_text(value, "data", "blob"))
+    if media is None and (data := first_text(value, "data", "blob")):  # Gemini's and MCP's
+        media_type = first_text(value, *_TYPE_KEYS)
+        return None if media_type is None else Media(media_type, data)
     return None if media is None or media.data is None else media

@@ -40,10 +40,6 @@ TEXT_KEYS = {
 }
 
 
-class UnreadableMessage(TypeError):
-    """What was given is no conversation, or its own code raised while we read it."""
-
-
 def is_message(event: Mapping[str, object]) -> bool:
     """Whether *event* is a message record: a history record with one of the `ROLES`."""
     role = event.get("role")
@@ -51,35 +47,30 @@ def is_message(event: Mapping[str, object]) -> bool:
 
 
 def list_messages(messages: object) -> list[object]:
-    """*messages* as a list. Raises `UnreadableMessage` if they can be no conversation."""
+    """*messages* as a list. Raises `TypeError` if they can be no conversation."""
     if messages is None:
         return []
     if isinstance(messages, str):
         return [{"role": "user", "content": messages}]
+    if isinstance(messages, Mapping) or hasattr(messages, "content") or hasattr(messages, "parts"):
+        return [messages]
     # A pydantic model is iterable too, over its fields.
-    if isinstance(messages, Mapping) or hasattr(type(messages), "model_dump"):
+    if hasattr(messages, "model_dump"):
         root = member(messages, "root")
         return list(root) if isinstance(root, list) else [messages]
-    if member(messages, "content") is not None or member(messages, "parts") is not None:
-        return [messages]
     if type(messages).__name__ == "ValidatorIterator":
-        raise UnreadableMessage("messages are a pydantic Iterable, which reading would use up")
+        raise TypeError("messages were not read: that would use up a pydantic model's Iterable")
     if isinstance(messages, Iterable) and not isinstance(messages, bytes):
-        try:
-            return list(messages)
-        except Exception as error:
-            raise _unreadable(error) from error
-    if hasattr(messages, "content"):
-        return [messages]
-    raise UnreadableMessage(f"messages must be a list, not {type(messages).__name__}")
+        return list(messages)
+    raise TypeError(f"messages must be a list, not {type(messages).__name__}")
 
 
 def message_role(message: object) -> str | None:
     """`user`, `assistant`, another role by its own name, or `None` if there is none."""
     try:
-        message = unwrap(message)
-        role = first_text(message, "role", "type", "kind")
-    except UnreadableMessage:
+        role = first_text(unwrap(message), "role", "type", "kind")
+    except Exception as error:
+        _let_interruption_through(error)
         return None
     return None if role is None else _ROLE_ALIASES.get(role, role)
 
@@ -98,8 +89,15 @@ def message_text(message: object) -> str | None:
             or text_of(member(message, "refusal"))
             or None
         )
-    except (UnreadableMessage, RecursionError):
+    except Exception as error:
+        _let_interruption_through(error)
         return None
+
+
+def _let_interruption_through(error: Exception) -> None:
+    from .values import reraise_interruption
+
+    reraise_interruption(error)
 
 
 def text_of(content: object) -> str:
@@ -128,10 +126,10 @@ def unwrap(message: object) -> object:
     """LangChain's pairs and its two serialized forms, as messages like any other."""
     if isinstance(message, list | tuple) and len(message) == 2 and not hasattr(message, "role"):
         return {"role": message[0], "content": message[1]}
-    if isinstance(message, dict) and "content" not in message and "role" not in message:
-        inner = message.get("data") or message.get("kwargs")
+    if isinstance(message, dict) and "content" not in message and "tool_calls" not in message:
+        inner = message.get("data", message.get("kwargs"))
         if isinstance(inner, dict):
-            return {"type": message.get("type"), **inner}
+            return {"type": message.get("type"), "role": message.get("role"), **inner}
     return message
 
 
@@ -140,20 +138,11 @@ def first_text(item: object, *names: str) -> str | None:
     for name in names:
         value = member(item, name)
         text = value if value is None or isinstance(value, str) else member(value, "value")
-        if text is not None and isinstance(text, str) and text:
+        if isinstance(text, str) and text:
             return str.__str__(text)
     return None
 
 
 def member(item: object, name: str) -> Any:
     """A key of a mapping or an attribute of an object; `None` if it is not there."""
-    if type(item) is dict:
-        return item.get(name)
-    try:
-        return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
-    except Exception as error:
-        raise _unreadable(error) from error
-
-
-def _unreadable(error: Exception) -> Exception:
-    return UnreadableMessage(f"reading a message raised {type(error).__name__}")
+    return item.get(name) if isinstance(item, dict | Mapping) else getattr(item, name, None)

@@ -5,7 +5,7 @@ A record here is a dict of fields, with its text under `event`.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -13,8 +13,6 @@ from .chat import Record, chat_record, json_text, without_only_text
 from .media import copy_value, find_media
 from .messages import (
     ROLES,
-    TEXT_KEYS,
-    UnreadableMessage,
     block_kind,
     first_text,
     member,
@@ -22,7 +20,7 @@ from .messages import (
     text_of,
     unwrap,
 )
-from .values import to_json
+from .values import reraise_interruption
 
 NOT_UNDERSTOOD = "has a message that was not understood."
 
@@ -31,7 +29,8 @@ _RESULT_KINDS = ("tool_result", "tool_call_response", "tool-return")
 # A message with one of these blocks is not in the chat format, whatever else it shares with it.
 _VENDOR_KINDS = frozenset(
     {*_CALL_KINDS, *_RESULT_KINDS, "input_text", "output_text", "input_image", "input_file"}
-    | {"thinking", "redacted_thinking", "reasoning", "server_tool_use", "image", "document"}
+    | {"thinking", "redacted_thinking", "reasoning", "server_tool_use"}
+    | {"image", "audio", "video", "document", "text-plain"}
 )
 _FAILED_STATUSES = ("error", "failed", "denied", "retried")
 
@@ -43,10 +42,11 @@ def message_records(message: object, *, keep_media: bool = False) -> list[Record
     """
     try:
         if records := _convert(unwrap(message), keep_media):
-            return records
+            # A tool may give a picture as a string that is one data URL.
+            return [each | {"event": copy_value(each["event"], keep_media)} for each in records]
         message = copy_value(message, keep_media)
-    except (UnreadableMessage, RecursionError):
-        message = to_json(message)
+    except Exception as error:  # The message's own properties and methods may raise anything.
+        reraise_interruption(error)
     return [{"event": NOT_UNDERSTOOD, "message": message}]
 
 
@@ -65,15 +65,20 @@ def _convert(message: object, keep_media: bool) -> list[Record]:
         records = [_result_record(message, keep_media)]
     elif role in ROLES:
         records = _split(role, _blocks(message), keep_media)
-    elif kind.endswith(("_call", "_call_output")) or kind == "reasoning":
+    elif _is_item(kind):
         records = _split("assistant", [message], keep_media)
     else:
         return []
-    for record in reversed(records):
-        if record["role"] == "assistant":
-            record |= usage
-            break
+    if replies := [record for record in records if record["role"] == "assistant"]:
+        replies[-1] |= usage
+        if not usage and (kind == "message" or _is_item(kind)):
+            replies[-1]["reply_item"] = True
     return records
+
+
+def _is_item(kind: str) -> bool:
+    """Whether it is one of the Responses API's items that have no role."""
+    return kind == "reasoning" or kind.endswith(("_call", "_call_output"))
 
 
 def _is_chat(message: object) -> bool:
@@ -82,8 +87,15 @@ def _is_chat(message: object) -> bool:
         first_text(message, "role") in (*ROLES, "function")
         and first_text(message, "type") not in ("message", "chat", "ChatMessageChunk")
         and (content is not None or member(message, "tool_calls") or not _has_parts(message))
-        and not any(block_kind(block) in _VENDOR_KINDS for block in _items(content))
+        and not any(map(_is_vendors, _items(content)))
     )
+
+
+def _is_vendors(block: object) -> bool:
+    kind = block_kind(block)
+    if kind == "file":  # LangChain has a block of this name too.
+        return member(block, "file") is None
+    return kind in _VENDOR_KINDS or (kind is not None and not isinstance(block, Mapping))
 
 
 def _has_parts(message: object) -> bool:
@@ -158,10 +170,7 @@ def _is_call(block: object) -> bool:
 
 
 def _is_text(block: object) -> bool:
-    return block_kind(block) == "text" or (
-        isinstance(block, str | Iterator)
-        or (block_kind(block) in TEXT_KEYS and text_of(block) > "")
-    )
+    return isinstance(block, str) or block_kind(block) == "text" or text_of(block) != ""
 
 
 def _record(role: str, blocks: list[Any], keep_media: bool) -> Record:
@@ -172,7 +181,6 @@ def _record(role: str, blocks: list[Any], keep_media: bool) -> Record:
     if not all(map(_is_text, content)):
         parts = [_part(block, keep_media) for block in content]
         record["parts"] = without_only_text(parts, record["event"])
-    if role == "assistant" or "parts" in record:
         record["converted"] = True
     return record
 
@@ -182,7 +190,10 @@ def _part(block: object, keep_media: bool) -> Any:
         return {"type": "text", "text": text_of(block)}
     media = find_media(block)
     if media is None:
-        return copy_value(block, keep_media)
+        copy = copy_value(block, keep_media)
+        # pydantic-ai's parts have a `repr` of their own, which is all that a copy gets of them.
+        content = first_text(block, "content") or copy
+        return copy if isinstance(copy, dict) else {"type": block_kind(block), "content": content}
     return media.chat_part() if keep_media or media.data is None else media.summary()
 
 
@@ -221,7 +232,8 @@ def _is_content(items: list[Any]) -> bool:
     if not blocks:
         return len(items) == 1
     return all(
-        (block_kind(block) and text_of(block)) or find_media(block) is not None for block in blocks
+        (block_kind(block) and text_of(block)) or member(find_media(block), "data") is not None
+        for block in blocks
     )
 
 

@@ -11,7 +11,7 @@ import sys
 import time
 
 from ..format.filenames import TURNS_EXTENSION, file_stem
-from ..format.messages import UnreadableMessage, list_messages, message_role, message_text
+from ..format.messages import list_messages, message_role, message_text
 from .append import Appender
 from .disk_options import DiskOptions
 
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from .redactor import Redactor
 
 _UNKNOWN_AGENT = "unknown"
+# The reader's default limit, and a length at which all of a line's texts fit in it.
+_MAX_LINE_BYTES = 64 * 1024 * 1024
+_CHARS_THAT_FIT = 1_000_000
 
 
 def librefang_home() -> str:
@@ -77,7 +80,10 @@ class TurnAuditor:
         """Write the line, and return the number of messages unless they were unreadable."""
         try:
             listed = list_messages(messages)
-        except UnreadableMessage as error:
+        except Exception as error:  # The caller's own iterable may raise anything.
+            from ..format.values import reraise_interruption
+
+            reraise_interruption(error)
             self._appender.report(error)
             return None
         entry = self._entry(_with_scope(event), listed)
@@ -110,9 +116,7 @@ class TurnAuditor:
     def _excerpt(self, text: str) -> str:
         if self._redactor is not None:
             text = self._redactor.mask(text)
-        if self._max_chars is None or len(text) <= self._max_chars:
-            return text
-        return text[: self._max_chars] + "..."
+        return _cut(text, self._max_chars)
 
 
 class TurnLog(TurnAuditor):
@@ -212,13 +216,23 @@ def _text(value: object) -> str:
     return to_text(value)
 
 
+def _cut(text: str, max_chars: int | None) -> str:
+    return text if max_chars is None or len(text) <= max_chars else text[:max_chars] + "..."
+
+
 def _encode(entry: dict[str, Any]) -> bytes:
+    """Not the fields line's JSON: LibreFang's has spaces, and the hook may not load orjson."""
     try:
-        return f"{json.dumps(entry, ensure_ascii=False)}\n".encode()
+        line = f"{json.dumps(entry, ensure_ascii=False)}\n".encode()
     except UnicodeEncodeError:
         from ..format.values import escape_surrogates
 
         # As text, not as JSON's escapes, which strict parsers refuse for a lone surrogate.
-        return _encode(
-            {key: escape_surrogates(v) if isinstance(v, str) else v for key, v in entry.items()}
-        )
+        return _encode(_map_texts(entry, escape_surrogates))
+    if len(line) > _MAX_LINE_BYTES:
+        return _encode(_map_texts(entry, lambda text: _cut(text, _CHARS_THAT_FIT)))
+    return line
+
+
+def _map_texts(entry: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    return {key: change(value) if isinstance(value, str) else value for key, value in entry.items()}

@@ -19,6 +19,12 @@ def test_install_says_how_to_enable_a_hook_that_works(tmp_path):
     assert json.loads((logs / "Alice.jsonl").read_text())["agent_id"] == "Alice"
 
 
+def test_persistent_reaches_the_manifest(cli):
+    assert cli("librefang", "install", "--home", ".", "--persistent")[0] == 0
+    manifest = tomllib.loads(Path("plugins/agentrecords/plugin.toml").read_text())
+    assert manifest["hooks"]["persistent_subprocess"] is True
+
+
 def test_the_default_home_is_printed_as_text(cli, monkeypatch):
     monkeypatch.setenv("LIBREFANG_HOME", "a\x1b[2J{b}")
     status, out, _ = cli("librefang", "install")

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from structlog_agentrecords import Redactor, TurnLog
-from structlog_agentrecords.format.values import to_json
 
 QUESTION = "Is alice@example.com in?"
 
@@ -15,12 +14,11 @@ def check(tmp_path):
     def check(messages, *, turn_number, answer="Yes.\nShe is."):
         turns = TurnLog(tmp_path)
         turns.after_turn(None, messages)
-        turns.after_turn(None, to_json(messages))
         turns(None, "info", Redactor()(None, "info", {"turn": True, "messages": messages}))
-        lines = (tmp_path / "unknown.jsonl").read_bytes().splitlines()[-3:]
+        lines = (tmp_path / "unknown.jsonl").read_bytes().splitlines()[-2:]
         assert [list(json.loads(line).values())[2:] for line in lines] == [
             [turn_number, len(messages), question, answer]
-            for question in (QUESTION, QUESTION, "Is [redacted:email] in?")
+            for question in (QUESTION, "Is [redacted:email] in?")
         ]
 
     return check

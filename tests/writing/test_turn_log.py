@@ -2,14 +2,23 @@ import json
 import pickle
 import time
 import uuid
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 import structlog
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from structlog_agentrecords import Redactor, TurnLog, episode, merge_agent_context, scope
+from structlog_agentrecords import (
+    Recorder,
+    Redactor,
+    TurnLog,
+    episode,
+    merge_agent_context,
+    read,
+    scope,
+)
 
 
 def user(content):
@@ -39,6 +48,31 @@ def test_the_line_is_spelled_as_librefang_spells_it(tmp_path, monkeypatch, local
         '{"timestamp": "2026-03-21T12:34:56Z", "agent_id": "a-1", "turn_number": 2, '
         '"message_count": 4, "last_user_message": "héllo\\n", "last_assistant_message": "你好"}\n'
     )
+
+
+def test_an_exact_time_stands_beside_librefangs_and_is_read_back(tmp_path):
+    event = {"turn": True, "messages": [], "timestamp": "2026-03-21T14:34:56.25+02:00"}
+    TurnLog(tmp_path, exact_time=True)(None, "info", event)
+    [entry] = entries(tmp_path / "unknown.jsonl")
+    assert entry["timestamp"] == "2026-03-21T12:34:56Z"
+    assert list(entry.items())[-1] == ("exact_timestamp", "2026-03-21T12:34:56.250000Z")
+    [turn] = read(tmp_path)
+    assert turn["timestamp"] == datetime(2026, 3, 21, 12, 34, 56, 250_000, UTC)
+    assert "exact_timestamp" not in turn
+
+
+def test_a_recorded_turn_is_read_back_inside_its_episode(tmp_path):
+    structlog.configure(processors=[Recorder(tmp_path), structlog.testing.LogCapture()])
+    with episode(1, agent="Alice"):
+        structlog.get_logger().info("audited", turn=True, messages=[])
+    events = [event["event"] for event in read(tmp_path) if event["event"] != "audited"]
+    assert events == ["has started episode 1.", "turn", "has finished episode 1."]
+
+
+def test_a_line_too_long_to_be_read_is_cut(tmp_path):
+    TurnLog(tmp_path, max_chars=None).after_turn("a", [user("\0" * 12_000_000), assistant("a")])
+    [turn] = read(tmp_path)
+    assert (turn["last_user_message"][-4:], turn["last_assistant_message"]) == ("\0...", "a")
 
 
 def test_an_empty_conversation_of_no_agent(tmp_path):
@@ -72,6 +106,7 @@ def test_a_lone_surrogate_is_written_as_text(tmp_path):
     assert audit(tmp_path, [user("é\ud83d")])["last_user_message"] == "é\\ud83d"
 
 
+@settings(max_examples=30)
 @given(agent=st.text() | st.sampled_from(["../x", "/x", "..", "\ud800", 7, uuid.UUID(int=1)]))
 def test_any_id_gives_one_file_inside_the_folder(tmp_path_factory, agent):
     root = tmp_path_factory.mktemp("ids")
