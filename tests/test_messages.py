@@ -160,6 +160,12 @@ def test_the_users_chain_sees_each_record(chat):
     ]
 
 
+def test_a_processor_that_raises_costs_one_record_and_is_reported(chat, capsys):
+    structlog.get_config()["processors"].insert(0, lambda _, __, e: e | {"n": int(e["event"])})
+    assert chat.round_trip([says("x"), says("2")]) == [says("2")]
+    assert "could not log a message" in capsys.readouterr().err
+
+
 def test_without_content_only_the_facts_are_written(chat):
     failed = {"type": "tool_result", "tool_use_id": "1", "content": "PRIVATE", "is_error": True}
     chat.log(
@@ -318,7 +324,7 @@ class Hostile:
 def test_what_is_not_understood_is_written_as_a_field(chat, messages, field):
     assert chat.round_trip(messages) == []
     [record] = chat.records()
-    assert (record["message"], record["agent"], record.get("role")) == (field, "Alice", None)
+    assert (record["raw_message"], record["agent"], record.get("role")) == (field, "Alice", None)
 
 
 def test_a_message_that_holds_itself_is_written(chat):

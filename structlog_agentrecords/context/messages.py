@@ -8,9 +8,12 @@ from typing import Any
 import structlog
 
 from ..format.chat import CONTENT_FIELDS, Record
+from ..format.interruptions import reraise_interruption
 from ..format.messages import list_messages
-from ..format.values import reraise_interruption, to_text, unique_key
+from ..format.values import format_trace, unique_key
 from ..format.vendors import message_records
+from .delivery import report
+from .episode import error_text
 
 _USAGE_FIELDS = ("model", "input_tokens", "output_tokens")
 _FACT_FIELDS = (*_USAGE_FIELDS, "tool", "tool_call_id", "duration_ms", "error")
@@ -36,18 +39,22 @@ def log_messages(
         reraise_interruption(error)
         listed = [messages]
     records = [r for message in listed for r in message_records(message, keep_media=keep_media)]
-    log_records(records, content=content, **fields)
+    try:
+        log_records(records, content=content, **fields)
+    except Exception as error:  # So may the caller's own processors.
+        reraise_interruption(error)
+        report(f"could not log a message\n{format_trace(error)}")
 
 
 def log_records(records: list[Record], /, *, content: bool = True, **fields: Any) -> None:
-    """`log_messages` for what `message_records` has given."""
+    """`log_messages` for what `message_records` has given. Raises what the chain raises."""
     fields = {
         unique_key(key, _RESERVED, fields) if key in _RESERVED else key: value
         for key, value in fields.items()
         if value is not None or key not in _FACT_FIELDS
     }
-    if isinstance(error := fields.get("error"), BaseException):
-        fields["error"] = f"{type(error).__name__}: {to_text(error)}"
+    if isinstance(fields.get("error"), BaseException):
+        fields["error"] = error_text(fields["error"])
     usage = {key: fields.pop(key) for key in _USAGE_FIELDS if key in fields}
     events = [(record if content else _without_content(record)) | fields for record in records]
     if events:
@@ -82,5 +89,12 @@ def _log(events: list[Record]) -> None:
     # Bound keys with these names would be read back as part of the message.
     structlog.contextvars.unbind_contextvars(*CONTENT_FIELDS)
     logger = structlog.get_logger()
+    failures = []
     for event in events:
-        logger.info(event.pop("event"), history=True, **event)
+        try:
+            logger.info(event.pop("event"), history=True, **event)
+        except Exception as error:  # One record's failure must not cost the later ones.
+            reraise_interruption(error)
+            failures.append(error)
+    if failures:
+        raise failures[0]

@@ -95,7 +95,7 @@ def message_text(message: object) -> str | None:
 
 
 def _let_interruption_through(error: Exception) -> None:
-    from .values import reraise_interruption
+    from .interruptions import reraise_interruption
 
     reraise_interruption(error)
 

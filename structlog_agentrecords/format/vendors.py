@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from .chat import Record, chat_record, json_text, without_only_text
+from .interruptions import reraise_interruption
 from .media import copy_value, find_media
 from .messages import (
     ROLES,
@@ -20,7 +21,6 @@ from .messages import (
     text_of,
     unwrap,
 )
-from .values import reraise_interruption
 
 NOT_UNDERSTOOD = "has a message that was not understood."
 
@@ -38,7 +38,7 @@ _FAILED_STATUSES = ("error", "failed", "denied", "retried")
 def message_records(message: object, *, keep_media: bool = False) -> list[Record]:
     """The records for one message: one, and one more for each further tool result in it.
 
-    What is not understood gives a record without a role, which has it in the field `message`.
+    What is not understood gives a record without a role, which has it in `raw_message`.
     """
     try:
         if records := _convert(unwrap(message), keep_media):
@@ -47,7 +47,7 @@ def message_records(message: object, *, keep_media: bool = False) -> list[Record
         message = copy_value(message, keep_media)
     except Exception as error:  # The message's own properties and methods may raise anything.
         reraise_interruption(error)
-    return [{"event": NOT_UNDERSTOOD, "message": message}]
+    return [{"event": NOT_UNDERSTOOD, "raw_message": message}]
 
 
 def _convert(message: object, keep_media: bool) -> list[Record]:

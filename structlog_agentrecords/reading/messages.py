@@ -8,8 +8,10 @@ from typing import Any
 
 from ..format.chat import Record, chat_messages
 from ..format.errors import RecordWarning
-from ..format.messages import is_message, member
+from ..format.messages import member
+from ..format.records import Event
 from .reader import read
+from .scanning import Records
 
 _NO_RESULT = "No result was recorded for this call."
 _UNKNOWN_ORDER = (
@@ -19,7 +21,7 @@ _UNKNOWN_ORDER = (
 
 
 def read_messages(
-    source: Any, *, conversation: object, repair: bool = False, **options: Any
+    source: Records, *, conversation: object, repair: bool = False, **options: Any
 ) -> list[dict[str, Any]]:
     """The messages of one conversation as OpenAI chat dicts, oldest first; `[]` if it has none.
 
@@ -29,9 +31,7 @@ def read_messages(
             no call is left out.
         options: As for `read`, such as `agent=`.
     """
-    records = list(filter(is_message, read(source, conversation=conversation, **options)))
-    if len({record["conversation"] for record in records}) > 1:
-        raise ValueError(f"conversation must name one conversation, not {conversation!r}")
+    records = read_conversation(source, conversation, ("message",), options)
     for earlier, later in pairwise(records):
         if earlier["agent"] != later["agent"] and earlier["timestamp"] == later["timestamp"]:
             reason = _UNKNOWN_ORDER.format(earlier["agent"], later["agent"])
@@ -39,6 +39,16 @@ def read_messages(
             break
     messages = chat_messages(records)
     return _pair_calls(messages) if repair else messages
+
+
+def read_conversation(
+    source: Records, conversation: object, kinds: tuple[str, ...], options: dict[str, Any]
+) -> list[Event]:
+    """One conversation's records of these *kinds*."""
+    records = list(read(source, **{**options, "conversation": conversation, "kind": kinds}))
+    if len({record["conversation"] for record in records}) > 1:
+        raise ValueError(f"conversation must name one conversation, not {conversation!r}")
+    return records
 
 
 def _pair_calls(messages: list[Record]) -> list[Record]:

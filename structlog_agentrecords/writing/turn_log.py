@@ -81,7 +81,7 @@ class TurnAuditor:
         try:
             listed = list_messages(messages)
         except Exception as error:  # The caller's own iterable may raise anything.
-            from ..format.values import reraise_interruption
+            from ..format.interruptions import reraise_interruption
 
             reraise_interruption(error)
             self._appender.report(error)
@@ -184,9 +184,11 @@ def _with_scope(event: Mapping[str, Any]) -> Mapping[str, Any]:
     """The event with what is bound, in case no processor has merged that in."""
     if "structlog" not in sys.modules:  # Then nothing can be bound.
         return event
-    from ..context.merge import merge_agent_context
+    from ..context.merge import merge_scope
 
-    return merge_agent_context(None, "", dict(event))
+    merged = dict(event)
+    merge_scope(merged, False)
+    return merged
 
 
 def _exact_times(timestamp: object, zone: tzinfo | None) -> dict[str, str]:

@@ -246,5 +246,5 @@ def test_pydantics_iterable_fields_are_never_used_up(chat):
     chat.log(request.messages)
     chat.log(pydantic.RootModel[list]([user("c")]))
     assert chat.read() == [user("[not read: an iterator]"), user("c")]
-    assert chat.column("message")[1] == "[not read: an iterator]"
+    assert chat.column("raw_message")[1] == "[not read: an iterator]"
     assert (list(message.content), list(request.messages)) == ([text("a")], [user("b")])

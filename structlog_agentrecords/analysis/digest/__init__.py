@@ -1,0 +1,138 @@
+"""`digest`: a conversation in a few lines, by English heuristics, with no model and no state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any
+
+from ...extras import require
+from ...format.chat import json_text
+from ...format.messages import is_message, member
+from ...format.records import Event
+from ...reading.messages import read_conversation
+from ...reading.scanning import Records
+from ..html import NO_MATH, element, to_html
+from .keywords import find_keywords
+from .summary import summarize
+from .text import Said
+from .todos import find_todos
+
+_MAX_SHOWN = 10
+# VADER's time grows with the square of the words, so it gets a long message's two ends.
+_MOOD_BYTES = 500
+_NEUTRAL = 0.05  # VADER's own threshold
+
+
+@dataclass(frozen=True)
+class Digest:
+    """What `digest` found. `str()` gives it as text for a model's context."""
+
+    summary: str
+    keywords: list[str]
+    todos: list[dict[str, str]]
+    _user_texts: list[str] = field(repr=False)
+
+    @cached_property
+    def sentiments(self) -> list[float]:
+        """The mood of each of the user's messages, from -1 to 1. Needs the extra `sentiment`."""
+        score = _analyzer().polarity_scores
+        return [score(_both_ends(text))["compound"] for text in self._user_texts]
+
+    @property
+    def sentiment(self) -> float:
+        """The mood of the user's latest message; 0 if there is none."""
+        return self.sentiments[-1] if self.sentiments else 0.0
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name}: {text}" for name, text in self._rows())
+
+    def _repr_html_(self) -> str:
+        cells = [(element("dt", "", name), element("dd", "", text)) for name, text in self._rows()]
+        return to_html(element("dl", NO_MATH, *(cell for row in cells for cell in row)))
+
+    def _rows(self) -> list[tuple[str, str]]:
+        rows = {"Summary": " ".join(self.summary.split()), "Keywords": ", ".join(self.keywords)}
+        with suppress(ImportError):
+            rows["Mood"] = _describe_mood(self.sentiments)
+        for name, status in (("Open tasks", "pending"), ("Done", "done")):
+            texts = [todo["text"] for todo in self.todos if todo["status"] == status]
+            earlier = [f"and {len(texts) - _MAX_SHOWN} earlier"] if texts[_MAX_SHOWN:] else []
+            rows[name] = "; ".join(texts[-_MAX_SHOWN:] + earlier)
+        return [(name, text) for name, text in rows.items() if text]
+
+
+def digest(
+    source: Records, *, conversation: object, max_chars: int = 500, **options: Any
+) -> Digest:
+    """The summary, keywords, mood and tasks of a conversation's messages, or else of its turns.
+
+    Args:
+        max_chars: The summary's greatest length.
+        options: As for `read`, such as `agent=`.
+
+    Raises:
+        ValueError: The conversation has neither messages nor turns.
+    """
+    if type(max_chars) is not int or max_chars < 1:
+        raise ValueError(f"max_chars must be a whole number of at least 1, not {max_chars!r}")
+    events = read_conversation(source, conversation, ("message", "turn"), options)
+    if not events:
+        name = ", ".join(conversation) if isinstance(conversation, list) else conversation
+        raise ValueError(f"found no messages and no turns in conversation {name!r}")
+    messages = list(filter(is_message, events))
+    found = _said_in_messages(messages) if messages else _said_in_turns(events)
+    said = [each for each in found if each.text.strip()]
+    spoken = [each for each in said if each.role != "arguments"]
+    user_texts = [each.text for each in spoken if each.role == "user"]
+    return Digest(summarize(spoken, max_chars), find_keywords(said), find_todos(spoken), user_texts)
+
+
+def _said_in_messages(records: list[Event]) -> Iterator[Said]:
+    answered = {str(record.get("tool_call_id")) for record in records if record["role"] == "tool"}
+    callers: dict[str, str] = {}  # The agent of each call that is under way.
+    for record in records:
+        # A delegate's "user" is the agent that called it, and its reply is a tool's output.
+        is_delegate = next(iter(callers.values()), record["agent"]) != record["agent"]
+        if record["role"] == "tool":
+            callers.pop(str(record.get("tool_call_id")), None)
+        elif record["role"] in ("user", "assistant") and not is_delegate:
+            yield Said(record["role"], str(record["event"]))
+            calls = record.get("tool_calls")
+            for call in calls if isinstance(calls, list) else ():
+                yield Said("arguments", json_text(member(call, "arguments") or ""))
+                if (call_id := str(member(call, "id"))) in answered:
+                    callers[call_id] = record["agent"]
+
+
+def _said_in_turns(turns: list[Event]) -> Iterator[Said]:
+    previous: dict[str, object] = {}
+    for turn in turns:
+        for role in ("user", "assistant"):
+            text = turn.get(f"last_{role}_message")
+            if isinstance(text, str) and text != previous.get(role):
+                previous[role] = text
+                yield Said(role, text)
+
+
+@cache
+def _analyzer() -> Any:
+    return require("vaderSentiment.vaderSentiment", "sentiment").SentimentIntensityAnalyzer()
+
+
+def _both_ends(text: str) -> str:
+    data = text.encode(errors="replace")
+    if len(data) <= 2 * _MOOD_BYTES:
+        return text
+    return (data[:_MOOD_BYTES] + b" " + data[-_MOOD_BYTES:]).decode(errors="ignore")
+
+
+def _describe_mood(scores: list[float]) -> str:
+    if not scores:
+        return ""
+    last = scores[-1]
+    word = "positive" if last >= _NEUTRAL else "negative" if last <= -_NEUTRAL else "neutral"
+    earlier = ", ".join(f"{score:+z.1f}" for score in scores[-_MAX_SHOWN:-1])
+    return f"{word} ({last:+z.1f}{f', after {earlier}' if earlier else ''})"

@@ -1,0 +1,208 @@
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import structlog_agentrecords as ar
+
+from ..chats import Chat, call, result, says, user
+
+REQUEST = "I need to cancel reservation H8Q05L."
+ENDING = "Your reservation H8Q05L has been cancelled."
+BOOKING = [
+    {"role": "system", "content": "You are the agent of an airline. TODO: follow POLICY_77."},
+    user("Hello! How are you today?"),
+    says("Hi there! How can I help you today?"),
+    user(f"Hi, my name is Ann Lee. {REQUEST} Remind me to rebook the hotel."),
+    says("Let me check.", call("1", '{"user_id": "ann_lee_12", "trip": "one_way"}')),
+    result("1", '{"raw": "OUTPUT_99"}'),
+    *(says(f"Clause {n} of the fare rules covers refunds in region {n}.") for n in range(30)),
+    says(f"Great! {ENDING} Is there anything else I can help you with?"),
+    user("No, that's all. Thanks so much, this is wonderful!"),
+    says("You're welcome, Ann! Have a great day."),
+]
+
+
+def digest_of(*texts, **options):
+    """The digest of a user's texts, and of the assistant's, which start with `>`."""
+    events = [
+        {"role": "assistant" if text[:1] == ">" else "user", "event": text.removeprefix(">")}
+        | {"history": True, "conversation": "c"}
+        for text in texts
+    ]
+    return ar.digest(events, conversation="c", **options)
+
+
+@pytest.fixture
+def booking(tmp_path):
+    Chat(tmp_path).log(BOOKING)
+    return tmp_path
+
+
+@pytest.mark.parametrize("max_chars", [80, 200, 500])
+def test_the_summary_has_the_request_and_the_ending_in_whole_sentences(booking, max_chars):
+    summary = ar.digest(booking, conversation="c", max_chars=max_chars).summary
+    assert len(summary) <= max_chars
+    assert summary.startswith(REQUEST)
+    assert summary.endswith(ENDING)
+    for sentence in summary.split(". "):
+        assert any(sentence in message["content"] for message in BOOKING)
+    for left_out in ("airline", "Hello", "Ann", "OUTPUT", "anything else", "Thanks", "welcome"):
+        assert left_out not in summary
+
+
+@pytest.mark.parametrize(
+    ("texts", "summary"),
+    [
+        (["Is Dr. Wu in?", ">Yes."], "Is Dr. Wu in? Yes."),
+        (["fix my build", ">```\nmake\n```\n- It builds now"], "fix my build\nIt builds now"),
+        (["Book it.", ">It costs $5.", "Never mind."], "Book it. It costs $5. Never mind."),
+        (["Thanks for that, but where is my bag?"], "Thanks for that, but where is my bag?"),
+        (["Hi"], ""),
+    ],
+)
+def test_short_conversations(texts, summary):
+    assert digest_of(*texts).summary == summary
+
+
+def test_a_request_that_does_not_fit_leaves_room_for_the_ending():
+    summary = digest_of("Please sort " + "many files " * 99, ">All sorted.", max_chars=40).summary
+    assert summary == "Please sort many files many…\nAll sorted."
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.text(">ab .!?\n`*[x]✅,", min_size=1) | st.text(), min_size=1), st.integers(1, 40)
+)
+def test_any_text_gives_a_digest_within_its_limits(texts, max_chars):
+    found = digest_of(*texts, max_chars=max_chars)
+    assert len(found.summary) <= max_chars
+    assert len(found.keywords) == len(set(found.keywords)) <= 10
+
+
+def test_identifiers_are_the_first_keywords(booking):
+    keywords = ar.digest(booking, conversation="c").keywords
+    assert keywords[:2] == ["H8Q05L", "ann_lee_12"]
+    assert len(keywords) == 10
+    assert not {"the", "one_way", "user_id", "POLICY_77", "OUTPUT_99", "Hello"} & set(keywords)
+
+
+def test_keywords_are_whole():
+    identifiers = ["order_1234", "#W2378156", "a.b@example.com", "https://example.org/a?b=1"]
+    text = "Refunds of $1,200.50 by May 3rd: {}, ({}), {} or {}. [redacted:card] I'll refund."
+    keywords = digest_of(text.format(*identifiers)).keywords
+    assert keywords == [*identifiers, "refund", "$1,200.50", "May 3"]
+
+
+def test_a_list_of_options_leaves_room_for_the_users_words(tmp_path):
+    options = " ".join(f"HAT{n}" for n in range(20))
+    conversation = [user("URGENT: move IFOYYZ"), says(options, call("1", '{"id":"IFOYYZ"}'))]
+    Chat(tmp_path).log(conversation)
+    keywords = ar.digest(tmp_path, conversation="c").keywords
+    assert (keywords[0], keywords[6:]) == ("IFOYYZ", ["URGENT", "move"])
+
+
+@pytest.mark.parametrize(
+    ("text", "tasks"),
+    [
+        ("Could you remind me to call Dr. Wu, please? It hurts.", ["call Dr. Wu"]),
+        ("I need to buy milk and we should book a room.", ["buy milk", "book a room"]),
+        ("TODO: update v1.2 docs\n- [ ] pay rent", ["update v1.2 docs", "pay rent"]),
+        ("Don\N{RIGHT SINGLE QUOTATION MARK}t forget to feed the cat!", ["feed the cat"]),
+        (">Action item: send the notes", ["send the notes"]),
+        ("I need to call Ann. Remind me to call Ann on Monday. TODO: Call Ann", ["call Ann"]),
+        (">I need to check your account.", []),
+        ("Do I need to pay? I don't need to sign. I should have known. I need to.", []),
+    ],
+)
+def test_what_opens_a_task(text, tasks):
+    assert digest_of(text).todos == [{"text": task, "status": "pending"} for task in tasks]
+
+
+TASKS = "TODO: buy milk\nTODO: call the dentist\nTODO: call Bob\nTODO: send the Q3 report to Ann"
+
+
+@pytest.mark.parametrize(
+    ("text", "done"),
+    [
+        ("I bought the milk.", [0]),
+        ("Done with calling the dentist.", [1]),
+        ("The report is finished.", [3]),
+        (">The Q3 report has been sent.", [3]),
+        ("I called Bob, but I haven't called the dentist.", [2]),
+        ("- [x] buy milk\ncall Bob ✅", [0, 2]),
+        ("That's done.", [3]),
+        ("I bought milk. I need to buy milk again.", []),
+        ("The report is not done.", []),
+        ("I haven't finished the report.", []),
+        ("The report is almost done.", []),
+        ("Is the report done?", []),
+        ("I'll tell you once I have called Bob.", []),
+        ("I called the plumber.", []),
+        ("The call is done.", []),
+        ("I sent the Q3 report to Eve.", []),
+        (">Done. I have set a reminder to buy milk.", []),
+    ],
+)
+def test_what_closes_a_task(text, done):
+    statuses = [todo["status"] for todo in digest_of(TASKS, text).todos]
+    assert statuses == ["done" if index in done else "pending" for index in range(4)]
+
+
+def test_the_mood_is_the_users_latest_and_has_its_course():
+    pytest.importorskip("vaderSentiment")
+    found = digest_of("I love it!", "It is a table.", "x " * 9999 + "Awful!", ">Wonderful news!")
+    assert [(score > 0) - (score < 0) for score in found.sentiments] == [1, 0, -1]
+    assert found.sentiment == found.sentiments[-1]
+    assert "\nMood: negative (-0.5, after +0.7, +0.0)" in str(found)
+    assert digest_of(">Hello").sentiment == 0
+
+
+def test_without_the_extra_only_the_mood_is_missing(booking, monkeypatch):
+    ar.digest(booking, conversation="c")
+    sys.modules[ar.digest.__module__]._analyzer.cache_clear()
+    monkeypatch.setitem(sys.modules, "vaderSentiment.vaderSentiment", None)
+    found = ar.digest(booking, conversation="c", max_chars=80)
+    assert str(found).splitlines() == [
+        f"Summary: {REQUEST} {ENDING}",
+        f"Keywords: {', '.join(found.keywords)}",
+        "Open tasks: rebook the hotel",
+        "Done: cancel reservation H8Q05L",
+    ]
+    with pytest.raises(ImportError, match=r"install structlog-agentrecords\[sentiment\]"):
+        _ = found.sentiment
+
+
+def test_the_text_stays_short_and_is_text_in_a_notebook():
+    found = digest_of(*(f"TODO: fix <script>{n}" for n in range(25)))
+    assert str(found).endswith("fix <script>24; and 15 earlier")
+    assert "&lt;script&gt;24" in found._repr_html_()
+    assert "<script>" not in found._repr_html_()
+
+
+def test_a_delegate_is_not_taken_for_the_user(tmp_path):
+    chat = Chat(tmp_path)
+    chat.log([user("Find a room."), says(None, call("1"))])
+    chat.log([user("I need to list rooms."), says("ROOM_1")], agent="Bob")
+    chat.log([result("1", "ROOM_1"), says(None, call("2", name="hand_over"))])
+    chat.log(says("Room 1 is yours."), agent="Eve")
+    found = ar.digest(tmp_path, conversation="c")
+    assert (found.summary, found.todos) == ("Find a room. Room 1 is yours.", [])
+
+
+def test_turns_serve_where_there_are_no_messages(tmp_path):
+    turns = ar.TurnLog(tmp_path)
+    with ar.scope(conversation="c"):
+        turns.after_turn("Alice", [user(REQUEST), says("Which flight?")])
+        turns.after_turn("Alice", [user(REQUEST), says(ENDING)])
+    assert ar.digest(tmp_path, conversation="c").summary == f"{REQUEST} {ENDING}"
+    Chat(tmp_path).log("A room?")
+    assert ar.digest(tmp_path, conversation="c").summary == "A room?"
+
+
+def test_wrong_arguments_are_named(booking):
+    with pytest.raises(ValueError, match="no messages and no turns in conversation 'nope'"):
+        ar.digest(booking, conversation="nope")
+    with pytest.raises(ValueError, match="max_chars must be"):
+        ar.digest(booking, conversation="c", max_chars=0)
