@@ -1,17 +1,19 @@
-"""Letting through what a signal handler raises in the middle of a log call."""
+"""Letting through what a signal handler raises in the middle of a log call.
+
+The LibreFang hook loads this module, so it imports nothing that is slow to load.
+"""
 
 from __future__ import annotations
 
 import signal
-import threading
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 
 def reraise_interruption(error: BaseException) -> None:
     """Raise *error* again if a signal handler raised it: a tool's timeout must get through."""
-    raisers = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
+    raisers, step = set(), error.__traceback__
+    while step is not None:
+        raisers.add(step.tb_frame.f_code)
+        step = step.tb_next
     for number in range(1, signal.NSIG):
         handler = signal.getsignal(number)
         handler = getattr(handler, "func", handler)  # It may be a `partial`.
@@ -20,20 +22,3 @@ def reraise_interruption(error: BaseException) -> None:
             for function in (handler, type(handler).__call__)
         ):
             raise error
-
-
-@contextmanager
-def alarm_deferred() -> Iterator[None]:
-    """Run the handler of a `SIGALRM` only after the block, for code that swallows exceptions."""
-    handler = signal.getsignal(signal.SIGALRM) if hasattr(signal, "SIGALRM") else None
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    alarms = []
-    signal.signal(signal.SIGALRM, lambda *arguments: alarms.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGALRM, handler)
-        for arguments in alarms:
-            handler(*arguments)

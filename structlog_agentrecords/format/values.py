@@ -5,9 +5,12 @@ What the object's own code raises stays in here. What a signal handler raises ge
 
 from __future__ import annotations
 
+import signal
 import sys
+import threading
 import traceback
-from collections.abc import Container, Mapping, Set
+from collections.abc import Container, Iterator, Mapping, Set
+from contextlib import contextmanager
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -16,7 +19,6 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from .interruptions import alarm_deferred
 from .interruptions import reraise_interruption as reraise_interruption
 from .members import members_of
 
@@ -224,7 +226,7 @@ def format_trace(exc_info: Any) -> str | None:
         return None
     # A triple remembers where the exception stood when it was logged.
     is_triple = isinstance(exc_info, tuple) and len(exc_info) == 3
-    with alarm_deferred():  # `traceback` would swallow a tool's timeout.
+    with _alarm_deferred():  # `traceback` would swallow a tool's timeout.
         try:
             summary = traceback.TracebackException(
                 type(error),
@@ -238,3 +240,20 @@ def format_trace(exc_info: Any) -> str | None:
         except Exception as failure:
             reraise_interruption(failure)
             return to_repr(error)
+
+
+@contextmanager
+def _alarm_deferred() -> Iterator[None]:
+    """Run the handler of a `SIGALRM` only after the block, for code that swallows exceptions."""
+    handler = signal.getsignal(signal.SIGALRM) if hasattr(signal, "SIGALRM") else None
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    alarms: list[Any] = []
+    signal.signal(signal.SIGALRM, lambda *arguments: alarms.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGALRM, handler)
+        for arguments in alarms:
+            handler(*arguments)
