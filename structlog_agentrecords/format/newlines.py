@@ -4,16 +4,29 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from .blocks import Block
 from .diagnosis import MIXED_NEWLINES
 from .errors import RecordError
+from .grammar import BOUNDARY
 
-SAMPLE_BYTES = 64 * 1024
+_SAMPLE_BYTES = 64 * 1024
 # logback lets a message end in CR, so a few such records in a row prove nothing.
 _LONG_RUN = 50
 # No message can put a CR at the end of a fields line.
 _FIELDS_WITH_CRLF = re.compile(rb".*+\n(?:  .*+\n)*+\t\{.*\}\r\n\Z")
+_CRLF_END = re.compile(rf"\r\n++(?={BOUNDARY}|\Z)".encode())
+_LF_END = re.compile(rf"\n(?<!\r\n)(?={BOUNDARY}|\Z)".encode())
+
+
+@dataclass
+class _Run:
+    """Records in a row that end alike."""
+
+    has_crlf: bool | None
+    line: int
+    length: int = 0
 
 
 class Newlines:
@@ -25,8 +38,8 @@ class Newlines:
         self._is_watching = newline is None
         self._held: list[Block | RecordError] = []
         self._sampled = 0
-        # Of the latest run of records that end alike: whether in CRLF, its length, its first line.
-        self._run = (False, 0, 0)
+        self._run = _Run(None, 0)
+        self._has_crlf_fields = False
         self._long_runs: set[bool] = set()
 
     @property
@@ -43,7 +56,7 @@ class Newlines:
             # The problem goes before its record, wherever the chunks happened to end.
             start, line = mixed
             self._held += [item._replace(data=item.data[:start])] if start else []
-            self._held.append(RecordError(MIXED_NEWLINES, self._path, self._run[2]))
+            self._held.append(RecordError(MIXED_NEWLINES, self._path, self._run.line))
             self._is_watching = False
         self._held.append(Block(item.data[start:], line, item.is_turns))
 
@@ -63,30 +76,40 @@ class Newlines:
         if block.is_turns:  # JSON takes a CR for white space
             self.is_crlf = self._is_watching = False
             return None
-        start, has_cr = 0, b"\r" in block.data
+        start = 0
+        has_searched = False
         for record in block.records():
-            if not has_cr and self._long_runs == {False} and not self._run[0]:
-                break  # the rest only makes this run longer
+            # A run that is long already, and of the file's own kind, can prove nothing new.
+            is_settled = self._run.has_crlf is self.is_crlf and self.is_crlf in self._long_runs
+            if is_settled and not has_searched:
+                if not _has_end(block.data, start, crlf=not self.is_crlf):
+                    break
+                has_searched = True
             if self._proves_mix(record):
                 return start, record.line
             start += len(record.data)
         return None
 
     def _proves_mix(self, record: Block) -> bool:
-        text = record.data.rstrip(b"\n")
-        if not text:
+        if not (text := record.data.rstrip(b"\n")):
             return False
         has_crlf = text.endswith(b"\r")
         if self.is_crlf is None:
             self._sampled += len(record.data)
-            if not has_crlf or self._sampled >= SAMPLE_BYTES:
+            if not has_crlf or self._sampled >= _SAMPLE_BYTES:
                 self.is_crlf = has_crlf
-        had_crlf, length, line = self._run
-        self._run = (
-            (has_crlf, length + 1, line) if has_crlf == had_crlf else (has_crlf, 1, record.line)
-        )
-        if self._run[1] >= _LONG_RUN:
+        if has_crlf != self._run.has_crlf:
+            self._run = _Run(has_crlf, record.line)
+        self._run.length += 1
+        if self._run.length >= _LONG_RUN:
             self._long_runs.add(has_crlf)
-        if has_crlf and self.is_crlf is False and _FIELDS_WITH_CRLF.match(record.data):
-            return True
-        return len(self._long_runs) > 1
+        if has_crlf and _FIELDS_WITH_CRLF.match(record.data):
+            self._has_crlf_fields = True
+        return len(self._long_runs) > 1 or (self._has_crlf_fields and self.is_crlf is False)
+
+
+def _has_end(data: bytes, start: int, *, crlf: bool) -> bool:
+    """Whether a record from *start* on may end in CRLF, or else in LF alone."""
+    if crlf:
+        return b"\r" in data and _CRLF_END.search(data, start) is not None
+    return _LF_END.search(data, start) is not None

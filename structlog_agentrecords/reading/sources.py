@@ -25,7 +25,7 @@ Place = str | os.PathLike[str]
 Source = Place | Readable | Iterable[Place | Readable]
 Identity = tuple[int, int] | str
 
-MARK_BYTES = 512
+_FINGERPRINT_BYTES = 512
 _START_BYTES = 8192
 _MAX_LISTINGS = 10
 
@@ -70,8 +70,8 @@ class Input:
     is_in_folder: bool = False
     stream: IO[Any] | None = None
     system: FileSystem = DISK
-    mark: bytes = field(default=b"", compare=False, repr=False)
-    """Its last bytes when it was found. They tell it from a later file with the same inode."""
+    fingerprint: bytes = field(default=b"", compare=False, repr=False)
+    """Taken when it was found, to tell it from a later file with the same inode."""
 
     @cached_property
     def name(self) -> FileName:
@@ -136,16 +136,24 @@ def find_inputs(
     for found in inputs.values():
         ranks.setdefault(found.name.family, len(ranks))
         if found.system is DISK:
-            found.mark = _read_mark(found)
+            found.fingerprint = _take_fingerprint(found)
     return sorted(inputs.values(), key=lambda found: (ranks[found.name.family], found.name.age))
 
 
-def _read_mark(found: Input) -> bytes:
+def fingerprint(file: IO[bytes], size: int) -> bytes:
+    """Both ends of a file's first *size* bytes. Appending to the file does not change them."""
+    count = min(size, _FINGERPRINT_BYTES)
+    file.seek(0)
+    start = file.read(count)
+    file.seek(size - count)
+    return start + file.read(count)
+
+
+def _take_fingerprint(found: Input) -> bytes:
     if found.identity is not None:
         with suppress(OSError), open(found.path or "", "rb", buffering=0) as file:
             if identity_of(file.name, os.fstat(file.fileno())) == found.identity:
-                file.seek(start := max(found.size - MARK_BYTES, 0))
-                return file.read(found.size - start)
+                return fingerprint(file, found.size)
     return b""
 
 

@@ -48,6 +48,7 @@ class Tail:
             self.missing_since = self.missing_since or monotonic()
         else:
             self.found, self.missing_since = found, None
+            self.file.listed_size = found.size
 
     def events(self, size: int, quiet_time: float) -> Iterator[Event]:
         """What has been added since the last call, read *size* bytes at a time."""

@@ -1,6 +1,7 @@
 import errno
 import gzip
 import io
+import itertools
 import os
 import shutil
 import threading
@@ -181,15 +182,15 @@ def test_streams_end_with_their_writer(tmp_path):
 
 def test_it_keeps_up_with_a_process_that_writes_and_rotates(tmp_path):
     code = """
-        files = ar.AgentFiles(sys.argv[1], max_bytes=40_000)
-        for number in range(10_000):
+        files = ar.AgentFiles(sys.argv[1], max_bytes=10_000)
+        for number in range(3_000):
             files(None, "info", {"event": "é\\nmore", "number": number})
     """
     stop, writer = threading.Event(), start(code, tmp_path)
     threading.Thread(target=lambda: (writer.wait(), stop.set())).start()
     events = list(ar.follow(tmp_path, stop=stop, poll_interval=0.01, on_problem="raise"))
     finish(writer)
-    assert [event["number"] for event in events] == list(range(10_000))
+    assert [event["number"] for event in events] == list(range(3_000))
 
 
 @pytest.mark.parametrize(
@@ -199,8 +200,62 @@ def test_it_keeps_up_with_a_process_that_writes_and_rotates(tmp_path):
         ([io.BytesIO(), io.BytesIO()], {}, ValueError),
         ([], {"poll_interval": 0}, ValueError),
         ([], {"stop": True}, TypeError),
+        ([], {"last": -1}, ValueError),
     ],
 )
 def test_wrong_arguments_raise_at_the_call(source, options, error):
     with pytest.raises(error):
         ar.follow(source, **options)
+
+
+@pytest.mark.parametrize("source", ["later", "later/A.log", "*/*.log"])
+def test_it_waits_for_a_source_if_asked_to(tmp_path, source):
+    def make():
+        append(tmp_path / "later/A.log", record("a"))
+
+    assert followed(tmp_path / source, nothing, make, wait=True) == "||a|"
+
+
+@pytest.mark.parametrize(("last", "seen"), [(0, "|d|"), (2, "bc|d|"), (9, "abc|d|")])
+def test_last_limits_only_what_is_there_at_the_start(log, last, seen):
+    append(log, record("b") + record("c"))
+    assert followed(log, lambda: append(log, record("d")), last=last) == seen
+
+
+def test_each_record_keeps_its_agent_when_inodes_are_reused(tmp_path):
+    files = ar.AgentFiles(tmp_path, max_bytes=1, backups=1)
+    agents = [f"Agent {number}" for number in range(40)]
+
+    def write(text):
+        for agent in agents:
+            files(None, "info", {"agent": agent, "event": text})
+
+    write("a")
+    steps = Steps([lambda text=text: write(text) for text in "bcd"], [])
+    events = ar.follow(tmp_path, stop=steps, quiet_time=1e-9, on_problem="raise")
+    seen = [(event["agent"], event["event"]) for event in events]
+    assert sorted(seen) == sorted((agent, text) for agent in agents for text in "abcd")
+
+
+def test_an_agent_with_a_date_in_its_name_is_no_copy_of_another(tmp_path):
+    append(tmp_path / "gpt-4o.log", record("a"))
+
+    def add():
+        append(tmp_path / "gpt-4o-2024-08-06.log", record("b"))
+
+    assert followed(tmp_path, add) == "a|b|"
+
+
+def test_polls_are_spaced_out_only_while_nothing_is_written(log, monkeypatch):
+    pauses = []
+
+    class Pauses(Steps):
+        def wait(self, timeout=None):
+            pauses.append(timeout)
+            return super().wait()
+
+    # Each poll takes a second.
+    monkeypatch.setattr(following, "thread_time", itertools.count().__next__)
+    steps = Pauses([nothing, lambda: append(log, record("b"))], [])
+    assert len(list(ar.follow(log, stop=steps, quiet_time=1e-9))) == 2
+    assert pauses == [0.1, 40, 0.1]

@@ -207,17 +207,17 @@ def test_a_file_found_by_its_inode_may_have_moved_on_again(tmp_path, monkeypatch
     assert [event["event"] for event in events] == ["a"]
 
 
-def test_3000_archives_are_merged_under_256_descriptors(tmp_path):
-    for number in range(3000):
-        text = record("x" * 1500, 1) + record("y", 2)
+def test_300_archives_are_merged_under_64_descriptors(tmp_path):
+    for number in range(300):
+        text = record("x" * 30_000, 1) + record("y", 2)
         (tmp_path / f"a{number}.log.gz").write_bytes(gzip.compress(text.encode(), 0))
     code = """
         import itertools, resource
-        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
         seconds = (event["timestamp"].second for event in ar.read(sys.argv[1]))
         print([(second, len(list(run))) for second, run in itertools.groupby(seconds)])
     """
-    assert run(code, tmp_path) == "[(1, 3000), (2, 3000)]\n"
+    assert run(code, tmp_path) == "[(1, 300), (2, 300)]\n"
 
 
 def test_standard_inputs_name_is_no_agents():
@@ -247,3 +247,61 @@ def test_a_file_that_waits_in_a_merge_holds_its_chunk_once(tmp_path, monkeypatch
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert chunk < held / files < 1.8 * chunk
+
+
+def test_a_new_file_with_a_deleted_ones_inode_is_not_taken_for_it(tmp_path):
+    files = ar.AgentFiles(tmp_path, max_bytes=2000, backups=1)
+
+    def write(numbers):
+        for number, agent in itertools.product(numbers, range(40)):
+            files(None, "info", {"agent": f"Agent {agent}", "event": f"{number} {'x' * 900}"})
+
+    write(range(4))
+    problems = []
+    events = ar.read(tmp_path, on_problem=problems.append)
+    write(range(4, 6))
+    assert sorted((event["agent"], event["event"][0]) for event in events) == sorted(
+        (f"Agent {agent}", number) for agent in range(40) for number in "23"
+    )
+    assert {problem.reason for problem in problems} == {
+        "cannot be read: Removed while it was being read"
+    }
+    assert len(problems) == 40
+
+
+def test_a_file_that_is_rewritten_in_place_is_a_problem_unless_it_was_copied(tmp_path):
+    for name in "AB":
+        append(tmp_path / f"{name}.log", record(name))
+    problems = []
+    events = ar.read(tmp_path, on_problem=problems.append)
+    append(tmp_path / "A.log.1", record("A"))
+    for name in "AB":
+        (tmp_path / f"{name}.log").write_text(record("new") * 2)
+    assert [event["event"] for event in events] == ["A"]
+    assert [problem.path for problem in problems] == [str(tmp_path / "B.log")]
+
+
+@pytest.mark.parametrize(
+    ("name", "logger", "agent"),
+    [
+        ("gpt-4o-2024-08-06.log", "Planner", "gpt-4o-2024-08-06"),
+        ("gpt-4o_2024-08-06.log.1.gz", "Planner", "gpt-4o_2024-08-06"),
+        ("run-2026-10-21.log", "run-2026-10-21", "run-2026-10-21"),
+        ("run.2026-10-21.log", "run.2026-10-21", "run.2026-10-21"),
+        ("run-2026-99-99.log", "Planner", "run-2026-99-99"),
+        ("Alice-2026-10-21.log", "Planner", "Alice"),
+        ("Alice-2026-10-21.0.log.gz", "Planner", "Alice"),
+        ("Alice.2024-08-06.log", "Planner", "Alice"),
+    ],
+)
+def test_a_date_is_part_of_an_agents_name_or_a_rotations(tmp_path, name, logger, agent):
+    data = record("x", agent=logger).encode()
+    append(tmp_path / name, gzip.compress(data) if name.endswith(".gz") else data)
+    assert [event["agent"] for event in ar.read(tmp_path, agent_from_file=True)] == [agent]
+
+
+def test_a_warning_spells_a_file_names_control_characters(tmp_path):
+    path = append(tmp_path / "\x1b[2J\n.log", "title\n" + record("a"))
+    with pytest.warns(ar.RecordWarning, match=r"\\x1b\[2J\\n\.log:1: text before") as caught:
+        list(ar.read(tmp_path))
+    assert caught[0].message.path == str(path)
