@@ -1,8 +1,10 @@
 """Secrets that only their surroundings give away, and what merely looks like them."""
 
+import dataclasses
 import random
 import string
 import subprocess
+from collections import namedtuple
 
 import pytest
 
@@ -62,7 +64,7 @@ def test_an_escape_does_not_hide_what_follows_it(escape, kind, secret):
         *["['curl', '-u', 'admin:§']", "mysql -u root -p§ db", "docker login -u a -p § h"],
         # Names that need a value that looks random
         *["OPENAI_KEY=§", 'export STRIPE_KEY="§"', "openaiKey: §", "GITHUB_PAT=§", "pass=§"],
-        *["PWD=§", "if token: §"],
+        *["PWD=§", "if token: §", "password\n  Too short [type=a, input_value='§', b=c]"],
         # URLs
         *["https://api.example/v1?key=§", 'GET /v1?a=1&key=§&b=2 "HTTP/1.1 200 OK"'],
         *["/a?X-Amz-Expires=3&X-Amz-Signature=§", "/a?sv=2&amp;sig=§", "/back?code=§&state=1"],
@@ -122,6 +124,22 @@ def test_a_secret_is_known_by_its_neighbour(shape):
 def test_an_argument_is_masked_whole_and_alone(password):
     argv = ["tool", "--password", password, "last"]
     assert redact(argv=argv) == {"argv": ["tool", "--password", MASK, "last"]}
+
+
+def test_a_user_and_password_are_masked_together():
+    assert redact(event=f"auth={('admin', SECRET)}", auth=("admin", SECRET)) == {
+        "event": f"auth={MASK}",
+        "auth": MASK,
+    }
+
+
+def test_a_named_tuples_names_count_at_any_depth():
+    login = namedtuple("Login", "port user password")(1, "bob", "x")
+    settings = dataclasses.make_dataclass("Settings", ["db"])(login)
+    assert redact(login=login, settings=settings) == {
+        "login": [1, "bob", MASK],
+        "settings": {"db": [1, "bob", MASK]},
+    }
 
 
 def test_a_failed_commands_password_is_masked():

@@ -203,6 +203,14 @@ def test_no_way_of_writing_a_value_shows_the_secret(key, holder):
     assert repr(holder) == before
 
 
+def test_an_object_that_cannot_be_read_is_masked_by_its_repr():
+    unfinished = Contact.__new__(Contact)
+    assert redact(a=unfinished)["a"] is unfinished
+    assert redact(a=Contact(Opaque()), b=Contact(dt.date.min))["a"] == {
+        "address": "Opaque([redacted:email])"
+    }
+
+
 def test_masked_values_keep_their_shape():
     assert redact(
         event=ValueError(f"no {EMAIL}"),

@@ -10,6 +10,7 @@ from string import whitespace
 from typing import Any
 
 from ...format.interruptions import reraise_interruption
+from ...format.members import members_of
 from ...format.values import Walker, to_json, to_repr, to_text
 from .json_text import mask_json, quote_bare_masks
 from .names import COMMAND_RULES, NAME_RULES, is_identifier, look_up
@@ -51,7 +52,15 @@ class Masking:
         override: A subclass's `mask`, which stands in for all rules.
     """
 
-    __slots__ = ("_kinds", "_override", "_own_rules", "_plain_names", "_walker", "saw_injection")
+    __slots__ = (
+        "_is_in_object",
+        "_kinds",
+        "_override",
+        "_own_rules",
+        "_plain_names",
+        "_walker",
+        "saw_injection",
+    )
 
     def __init__(
         self,
@@ -66,6 +75,7 @@ class Masking:
         self._plain_names = plain_names
         self._override = override
         self._walker: Walker | None = None
+        self._is_in_object = False
 
     # Texts
 
@@ -154,14 +164,22 @@ class Masking:
         masked = self.text(digits)
         return value if masked is digits else masked
 
-    def _object(self, value: object) -> Any:
+    def _object(self, value: Any) -> Any:
         """Renderers write an object as JSON, by `repr` or by `str`: all three must be clean."""
-        plain = to_json(value)
-        masked = self._value(plain)
-        if masked is not plain:
-            return masked
+        is_inner, self._is_in_object = self._is_in_object, True
+        try:
+            members = _named_members(value)
+            masked = self._value(members)
+        finally:
+            self._is_in_object = is_inner
+        if masked is not members:
+            is_named_tuple = type(masked) is dict and issubclass(type(value), tuple)
+            return to_json(list(masked.values()) if is_named_tuple else masked)
+        if is_inner:  # Its `repr` is a part of the outer object's.
+            return value
         texts = {to_text(value), to_repr(value)}
-        return value if all(text == plain or self.text(text) is text for text in texts) else plain
+        is_clean = all(text == members or self.text(text) is text for text in texts)
+        return value if is_clean else to_json(value)
 
     def _dict(
         self, original: dict[Any, Any], mask: Callable[[Any], Any], untouched: Set[str] = _NO_KEYS
@@ -206,7 +224,8 @@ class Masking:
         name = look_up(_spelling(key))
         if name is None or name.kind not in self._kinds or value is None or type(value) is bool:
             return mask(value)
-        text = _spelling(value)
+        # In `auth=(user, password)`, the last member tells.
+        text = _spelling(value[-1] if type(value) in (tuple, list) and value else value)
         if type(value) is str and (not text or MASK.fullmatch(text)):
             return value
         return mask_of(name.kind) if name.fits(text) else mask(value)
@@ -227,6 +246,17 @@ class Masking:
                 masked = _mask_command(masked)
                 break
         return original if all(map(is_, masked, members)) else type(original)(masked)
+
+
+def _named_members(value: Any) -> Any:
+    """What an object holds, with the names that JSON would drop, or else its JSON form."""
+    try:
+        is_named_tuple = isinstance(value, tuple) and hasattr(value, "_asdict")
+        members = value._asdict() if is_named_tuple else members_of(value)
+    except Exception as error:
+        reraise_interruption(error)
+        members = None
+    return to_json(value) if members is None else members
 
 
 def _label_of(members: dict[Any, Any]) -> object:

@@ -61,7 +61,8 @@ _ENDINGS = {
     r"_(?:primary|foreign|sort|partition|range|hash|row|cache|idempotency|dedupe?|routing|group"
     r"|public|pub|host|object|s|file|item|index|lookup|message|session|thread|task)_key": None,
     r"[a-z]_key|_pat": _LONG_AND_RANDOM,
-    r"_(?:pass|auth)": _RANDOM,
+    "_pass": _RANDOM,
+    "_auth": Name("secret", lambda value: _looks_random(value.rpartition(", ")[2])),
     r"_(?:tele)?phone(?:_number)?": Name("phone", _BARE_NUMBER),
     r"_ssn(?:_number)?": Name("ssn", _BARE_NUMBER),
     r"_(?:(?:credit)?card|cc|pan)(?:_?(?:number|num|no))?": Name("card", is_card),
@@ -106,6 +107,8 @@ _SEPARATORS = (
     # A pair, as in ("X", "value").
     rf"""{_QUOTE},\s{{0,40}}(?=b?{_QUOTE}(?P<second>[^"'\\\n]++){_QUOTE}\s{{0,40}}[\])])""",
     r">(?=(?P<element>[^<>\n]++)</(?P=name)>)",
+    # In pydantic's errors.
+    r"\n  [^\n]{0,200}? input_value=",
     # In a sentence, a table's row or a .netrc file.
     rf"(?P<loose> is:? |{_EMPHASIS}? \| |"
     r"(?i:(?<=password)) |(?i:(?<=token)|(?<=[ _]key)) (?=[\w+/=-]{20}))",
