@@ -1,151 +1,125 @@
-"""Events as the columns of a polars frame, in a schema that is learnt from all of them."""
+"""Events as the columns of a polars frame."""
 
 from __future__ import annotations
 
-import heapq
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, timezone, tzinfo
-from typing import TYPE_CHECKING
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from ..extras import require
-from ..format.grammar import RECORD_COLUMNS
+from ..format.grammar import OTHER_FIELDS
+from ..format.json_dump import dump_json
+from ..format.json_load import load_fields
 from ..format.records import Event
 from ..format.times import microseconds
-from .field_columns import FieldType, FieldValues, column_names, json_text, spread, text_series
+from ..format.values import escape_surrogates
+from .schema import FieldType, Schema, values_of
 
 if TYPE_CHECKING:
     import polars as pl
 else:
     pl = require("polars")
 
-OTHER_FIELDS = "other_fields"
-MAX_FIELD_COLUMNS = 256
-# Where keys are that many they are data, such as ids, and only the common ones get a column.
-_COMMON_SHARE = 0.01
-
-# Times are microseconds since the epoch until the frame is finished.
-_OWN_TYPES: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(RECORD_COLUMNS, pl.String),
-    "timestamp": pl.Int64,
-    "history": pl.Boolean,
-}
-_LOCATED_TYPES: dict[str, type[pl.DataType]] = {
-    **_OWN_TYPES,
-    "source_file": pl.String,
-    "source_line": pl.Int64,
-}
+# Enough to make each call into polars worth its cost, and few enough for the processor's cache.
+BATCH_EVENTS = 2000
+_DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
 
 
-class Schema:
-    """The columns of a frame: first `observe` every event, then `frame` any batch of them.
+class Batch:
+    """Some events as columns, which take far less room. It can be pickled.
 
-    Args:
-        zone: The zone in which times are shown; UTC by default.
-        fields: The fields that get a column; all by default.
-        locate: Whether events have `source_file` and `source_line`.
+    A field's final type is known only when all events have been seen, so `frame` settles it.
     """
 
-    def __init__(
-        self,
-        zone: tzinfo | None = None,
-        fields: str | Iterable[str] | None = None,
-        locate: bool = False,
-    ) -> None:
-        self.zone = zone
-        self.fields = _checked_keys(fields)
-        self.own_types = _LOCATED_TYPES if locate else _OWN_TYPES
-        self.height = 0
-        self._types: dict[str, FieldType] = {}
+    def __init__(self, events: Sequence[Event], like: Schema) -> None:
+        self.schema = Schema(like.zone, like.fields, like.locate)
+        """What these events alone show, for `Schema.update`."""
+        dense, self._sparse = self.schema.observe(events)
+        self._own = [_own_column(name, values_of(events, name)) for name in like.own_columns]
+        self._dense = {key: _series(one, self._stored_as(key)) for key, one in dense.items()}
 
-    def observe(self, events: list[Event]) -> None:
-        """Learn the names and types of the fields of *events*."""
-        self.learn(self._values_of(events), len(events))
+    def frame(self, schema: Schema, names: dict[str, str] | None = None) -> pl.DataFrame:
+        """The frame with the columns of *schema*, which has learnt this batch's.
 
-    def frame(self, events: list[Event]) -> pl.DataFrame:
-        """*events*, which have been observed, as a frame."""
-        return self.finish(self.own_columns(events), self._values_of(events))
+        Args:
+            names: `schema.field_columns()`, which a caller with many batches can ask for once.
+        """
+        names = schema.field_columns() if names is None else names
+        times, *columns = self._own
+        for key, name in names.items():
+            kind = schema.types.get(key, FieldType()).plain_type
+            columns.append(self._column(key, kind).alias(name))
+        if len(names) < len(schema.types):
+            columns.append(self._other_fields(names))
+        return pl.DataFrame([_shown_in(times, schema.zone), *columns])
 
-    def learn(self, values: FieldValues, height: int) -> None:
-        self.height += height
-        for key, (_, seen) in values.by_key.items():
-            self._types.setdefault(key, FieldType()).update(FieldType.of(seen))
+    def _stored_as(self, key: str) -> type | None:
+        """Integers among floats stay JSON text, in case the column has to be that in the end."""
+        seen = self.schema.types[key]
+        return None if seen.kinds == {"int", "float"} else seen.plain_type
 
-    def update(self, other: Schema) -> None:
-        """Learn what *other* has."""
-        self.height += other.height
-        for key, seen in other._types.items():
-            self._types.setdefault(key, FieldType()).update(seen)
+    def _column(self, key: str, kind: type | None) -> pl.Series:
+        if key in self._dense and self._stored_as(key) is kind:
+            return self._dense[key]
+        values: list[Any] = [None] * self.schema.height
+        for row, value in self._by_row(key).items():
+            values[row] = float(value) if kind is float and value is not None else value
+        return _series(values, kind)
 
-    def own_columns(self, events: list[Event]) -> pl.DataFrame:
-        columns = {name: [event.get(name) for event in events] for name in self.own_types}
-        columns["timestamp"] = [at and microseconds(at) for at in columns["timestamp"]]
-        columns["history"] = [value is True for value in columns["history"]]
-        columns["exception"] = [
-            trace if trace is None or type(trace) is str else json_text(trace)
-            for trace in columns["exception"]
-        ]
-        return pl.DataFrame(
-            {
-                name: text_series(columns[name]) if dtype is pl.String else columns[name]
-                for name, dtype in self.own_types.items()
-            },
-            schema=self.own_types,
-        )
+    def _by_row(self, key: str) -> dict[int, Any]:
+        if key not in self._dense:
+            return self._sparse.get(key, {})
+        is_json = self._stored_as(key) is None
+        rows = enumerate(self._dense[key].to_list())
+        return {row: load_fields(one) if is_json else one for row, one in rows if one is not None}
 
-    def fields_of(self, event: Event) -> Event:
-        """What `own_columns` leaves of *event*."""
-        fields = {key: value for key, value in event.items() if key not in self.own_types}
-        if not isinstance(event.get("history"), bool | None):
-            fields["history"] = event["history"]
-        return fields
-
-    def finish(self, own: pl.DataFrame, values: FieldValues) -> pl.DataFrame:
-        """The frame for these own columns, and the fields of their rows."""
-        keys = self._column_keys()
-        columns = []
-        for key, name in column_names(keys, self.own_types.keys()).items():
-            rows, seen = values.by_key.get(key, ([], []))
-            series = self._types.get(key, FieldType()).series(seen)
-            columns.append(spread(series, rows, own.height).alias(name))
-        if len(keys) < len(self._types):
-            columns.append(_other_fields(values, set(keys), own.height))
-        times = own["timestamp"].cast(pl.Datetime("us", "UTC"))
-        return own.hstack(columns).replace_column(0, _shown_in(times, self.zone))
-
-    def _values_of(self, events: list[Event]) -> FieldValues:
-        values = FieldValues(self.fields)
-        values.add(range(len(events)), list(map(self.fields_of, events)))
-        return values
-
-    def _column_keys(self) -> list[str]:
-        types = self._types
-        if self.fields is not None:
-            return [key for key in self.fields if key in types or key not in self.own_types]
-        if len(types) <= MAX_FIELD_COLUMNS:
-            return sorted(types)
-        least = max(2, self.height * _COMMON_SHARE)
-        common = sorted(key for key in types.keys() - {OTHER_FIELDS} if types[key].count >= least)
-        return sorted(heapq.nlargest(MAX_FIELD_COLUMNS, common, lambda key: types[key].count))
+    def _other_fields(self, have_columns: Iterable[str]) -> pl.Series:
+        objects: dict[int, Event] = defaultdict(dict)
+        for key in sorted(self.schema.types.keys() - have_columns):
+            for row, value in self._by_row(key).items():
+                if value is not None:
+                    objects[row][key] = value
+        return _series(list(map(objects.get, range(self.schema.height))), None).alias(OTHER_FIELDS)
 
 
-def _checked_keys(fields: str | Iterable[str] | None) -> list[str] | None:
-    if fields is None:
-        return None
-    keys = list(fields) if isinstance(fields, Iterable) and type(fields) is not str else [fields]
-    if not all(isinstance(key, str) for key in keys):
-        raise TypeError(f"fields must be a list of field names, not {fields!r}")
-    return list(dict.fromkeys(keys))
+def batches(events: Iterable[Event], like: Schema) -> Iterator[Batch]:
+    """*events* as batches: at least one, so that there is a frame even of no events."""
+    rest = iter(events)
+    while True:
+        batch = Batch(list(islice(rest, BATCH_EVENTS)), like)
+        yield batch
+        if batch.schema.height < BATCH_EVENTS:
+            return
 
 
-def _other_fields(values: FieldValues, have_columns: set[str], height: int) -> pl.Series:
-    objects: dict[int, Event] = defaultdict(dict)
-    for key in sorted(values.by_key.keys() - have_columns):
-        for row, value in zip(*values.by_key[key], strict=True):
-            objects[row][key] = value
-    texts = text_series([json_text(members) for members in objects.values()])
-    return spread(texts, list(objects), height).alias(OTHER_FIELDS)
+def join(parts: list[Batch], schema: Schema) -> pl.DataFrame:
+    """One frame of *parts*, whose columns *schema* has learnt."""
+    names = schema.field_columns()
+    return pl.concat([part.frame(schema, names) for part in parts], rechunk=True)
+
+
+def _own_column(name: str, values: list[Any]) -> pl.Series:
+    if name == "timestamp":
+        instants = [moment and microseconds(moment) for moment in values]
+        return pl.Series(name, instants, pl.Int64).cast(pl.Datetime("us", "UTC"))
+    if name == "history":
+        return pl.Series(name, [flag is True for flag in values], pl.Boolean)
+    if name == "exception":  # structlog can render a trace as a list of dicts.
+        values = [one if one is None or type(one) is str else dump_json(one) for one in values]
+    return _series(values, int if name == "source_line" else str).alias(name)
+
+
+def _series(values: list[Any], kind: type | None) -> pl.Series:
+    """*values* as a column of that plain type, or else as JSON text."""
+    if kind is None:
+        kind, values = str, [None if value is None else dump_json(value) for value in values]
+    try:
+        return pl.Series(values, dtype=_DTYPES[kind])
+    except UnicodeEncodeError:
+        return pl.Series([text and escape_surrogates(text) for text in values], dtype=pl.String)
 
 
 def _shown_in(times: pl.Series, zone: tzinfo | None) -> pl.Series:
@@ -154,5 +128,5 @@ def _shown_in(times: pl.Series, zone: tzinfo | None) -> pl.Series:
     if isinstance(zone, timezone) and zone != UTC:
         name = timezone(zone.utcoffset(None)).tzname(None).removeprefix("UTC")
     with suppress(pl.exceptions.ComputeError):
-        return times.dt.convert_time_zone(name or "UTC")
+        return times.dt.convert_time_zone(name) if name else times
     return times

@@ -45,7 +45,7 @@ def to_dask(
     dataframe = require("dask.dataframe", "dask")
     for module in ("polars", "pyarrow", "fsspec"):
         require(module, "dask")
-    from .columns import Schema
+    from .schema import Schema
     from .partitions import FileRange, Partition, gather
 
     checked, size = ReadOptions(**options), _bytes_of(blocksize)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
 from datetime import timezone, tzinfo
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any
 
-from ..extras import require
+from ..extras import progress_bar, require
 from ..format.times import zone_of
-from ..reading.options import Options, ReadOptions
-from ..reading.scanning import Scan
-from ..reading.sources import Source
+from ..reading.options import ReadOptions
+from ..reading.scanning import Records, Scan
+from .schema import Schema
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 
 def to_polars(
-    source: Source,
+    source: Records,
     *,
     fields: str | Iterable[str] | None = None,
     progress: bool = False,
-    **options: Unpack[ReadOptions],
+    **options: Any,
 ) -> pl.DataFrame:
     """What `read` gives, as a polars frame. Takes `read`'s options.
 
@@ -31,41 +31,32 @@ def to_polars(
     nested types is JSON text. Times are shown in `tz`, or else in UTC.
 
     Args:
-        fields: The fields that get a column, in this order. By default all do, unless there
-            are more than 256: then the rare ones are kept as JSON text in `other_fields`.
+        fields: The fields that get a column, in this order, with dots for nested ones such as
+            `"args.city"`. By default all do, unless there are more than 256: then the rare
+            ones are kept as JSON text in `other_fields`.
         progress: Show a progress bar.
     """
     require("polars")
-    from .columns import Schema
-    from .table import File, Table
+    from .columns import batches, join
 
-    checked = Options(**options)
+    checked = ReadOptions(**options)
     schema = Schema(checked.zone, fields, checked.locate)
     scan = Scan(source, checked)
-    if not scan.inputs:
-        events = list(scan.events())
-        schema.observe(events)
-        return schema.frame(events)
-    with _progress_bar(scan, progress):
-        files = (File(found.path, *scan.open(found)) for found in scan.inputs)
-        table = Table(files, schema, checked)
-    order = table.time_order()
-    for number, problem in table.problems(order):
-        parser = table.files[number].parser
-        if problem is None:
-            parser.reporter.finish()
-        else:
-            parser.report(problem)
-    schema.learn(table.values, table.height)
-    return table.frame(order)
+    with ExitStack() as stack:
+        if progress:
+            scan.on_bytes = stack.enter_context(progress_bar(scan.total_bytes)).update
+        parts = list(batches(scan.events(), schema))
+    for part in parts:
+        schema.update(part.schema)
+    return join(parts, schema)
 
 
 def to_pandas(
-    source: Source,
+    source: Records,
     *,
     fields: str | Iterable[str] | None = None,
     progress: bool = False,
-    **options: Unpack[ReadOptions],
+    **options: Any,
 ) -> pd.DataFrame:
     """What `read` gives, as a pandas frame. Takes `to_polars`'s options, and has its columns.
 
@@ -89,13 +80,3 @@ def as_pandas(frame: pl.DataFrame, zone: tzinfo | None) -> pd.DataFrame:
     if isinstance(zone, timezone) or type(zone).__module__.startswith("dateutil."):
         converted["timestamp"] = converted["timestamp"].dt.tz_convert(zone)
     return converted
-
-
-@contextmanager
-def _progress_bar(scan: Scan, is_shown: bool) -> Iterator[None]:
-    if not is_shown:
-        yield
-        return
-    with require("tqdm.auto").tqdm(total=scan.total_bytes, unit="B", unit_scale=True) as bar:
-        scan.on_bytes = bar.update
-        yield

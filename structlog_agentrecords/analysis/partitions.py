@@ -21,8 +21,9 @@ from ..reading.opening import new_splitter, split
 from ..reading.options import ReadOptions
 from ..reading.parsing import FileParser
 from ..reading.sources import DISK, Input
-from .columns import Schema
+from .columns import Batch
 from .frames import as_pandas
+from .schema import Schema
 
 # Each read of a URL is a request.
 _REQUEST_BYTES = 8 * 1024 * 1024
@@ -120,7 +121,7 @@ class Partition:
             if part.checksum != surveyed.checksum:
                 reason = "rotated, rewritten or removed since to_dask was called; call it again"
                 raise RecordError(reason, part.found.path)
-        frame = as_pandas(schema.frame(events), schema.zone)
+        frame = as_pandas(Batch(events, schema).frame(schema), schema.zone)
         return frame.set_axis(pd.RangeIndex(self.rows.start, self.rows.stop))
 
     def _read(self) -> tuple[list[Event], list[FileRange]]:

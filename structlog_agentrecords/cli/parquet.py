@@ -7,6 +7,7 @@ from datetime import tzinfo
 from itertools import islice
 from typing import IO
 
+from ..analysis.schema import Schema
 from ..extras import require
 from ..format.records import Event
 from .spool import spooled
@@ -21,7 +22,7 @@ def write_parquet(
     locate: bool,
 ) -> None:
     parquet = require("pyarrow.parquet")
-    from ..analysis.columns import Schema  # needs polars
+    from ..analysis.columns import Batch  # needs polars
 
     schema = Schema(zone, locate=locate)
 
@@ -31,7 +32,7 @@ def write_parquet(
             yield batch
 
     with spooled(observed(iter(events)), spool_folder) as batches:
-        types = schema.frame([]).to_arrow().schema
+        types = Batch([], schema).frame(schema).to_arrow().schema
         with parquet.ParquetWriter(file, types, compression="zstd") as writer:
             for batch in batches:
-                writer.write_table(schema.frame(batch).to_arrow())
+                writer.write_table(Batch(batch, schema).frame(schema).to_arrow())

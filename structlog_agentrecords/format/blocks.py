@@ -1,9 +1,9 @@
-"""Runs of whole records, and where in them each record starts."""
+"""Blocks of whole records, and where in them each record starts."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from .grammar import BOUNDARY, INNER_BOUNDARY
@@ -11,6 +11,10 @@ from .grammar import BOUNDARY, INNER_BOUNDARY
 AT_BOUNDARY = re.compile(BOUNDARY.encode())
 BEFORE_BOUNDARY = re.compile(INNER_BOUNDARY.pattern.encode())
 _LINE_END = re.compile(b"\n")
+_MIN_REACH = 64
+
+Finder = Callable[[int], int]
+"""Gives the place of the first hit in a block from a given place on, or -1."""
 
 
 class Block(NamedTuple):
@@ -28,7 +32,7 @@ class Block(NamedTuple):
             yield Block(self.data[start:end], line, self.is_turns)
             line += self.data.count(b"\n", start, end)
 
-    def pieces(self, size: int) -> Iterator[Block]:
+    def cut(self, size: int) -> Iterator[Block]:
         """Blocks of about *size* bytes each."""
         data, line, is_turns = self
         before_record = _LINE_END if is_turns else BEFORE_BOUNDARY
@@ -39,33 +43,26 @@ class Block(NamedTuple):
             start = found.end()
         yield Block(data[start:], line, is_turns)
 
-    def records_with(self, needles: Sequence[bytes]) -> Iterator[Block]:
-        """The runs of records in which one of *needles* occurs."""
-        data = self.data
-        runs: list[list[int]] = []
-        for start, end in sorted(span for needle in needles for span in self._spans_with(needle)):
-            if runs and start <= runs[-1][1]:
-                runs[-1][1] = end
-            else:
-                runs.append([start, end])
-        line, counted = self.line, 0
-        for start, end in runs:
+    def around(self, finders: Sequence[Finder]) -> Iterator[Block]:
+        """Blocks that hold each record in which a finder has a hit.
+
+        Where hits are dense it takes the records between them too, as that costs less.
+        """
+        data, line, is_turns = self
+        hits = [(find(0), find) for find in finders]
+        counted = end = reach = 0
+        while hits := [(at, find) for at, find in hits if 0 <= at < len(data)]:
+            first = min(at for at, _ in hits)
+            start = data.rfind(b"\n", 0, first) + 1
+            while start > end and not AT_BOUNDARY.match(data, start):
+                start = data.rfind(b"\n", 0, start - 1) + 1
+            reach = 2 * reach + _MIN_REACH if start <= end + reach else 0
+            following = BEFORE_BOUNDARY.search(data, first + reach)
+            end = following.end() if following else len(data)
             line += data.count(b"\n", counted, start)
             counted = start
-            yield Block(data[start:end], line, self.is_turns)
-
-    def _spans_with(self, needle: bytes) -> Iterator[tuple[int, int]]:
-        data = self.data
-        if needle[0] not in data:  # one byte is searched for many times sooner than several
-            return
-        end = 0
-        while (found := data.find(needle, end)) >= 0:
-            start = data.rfind(b"\n", 0, found) + 1
-            while start > 0 and not AT_BOUNDARY.match(data, start):
-                start = data.rfind(b"\n", 0, start - 1) + 1
-            following = BEFORE_BOUNDARY.search(data, found)
-            end = following.end() if following else len(data)
-            yield start, end
+            yield Block(data[start:end], line, is_turns)
+            hits = [(at if at >= end else find(end), find) for at, find in hits]
 
 
 def record_spans(data: bytes | bytearray, end: int, is_turns: bool) -> Iterator[tuple[int, int]]:

@@ -5,7 +5,8 @@ r"""The record grammar, stated once for the writer and the reader.
     continuation = SP SP text LF
     fields-line  = TAB json-object LF
 
-Only LF ends a line, which is also all that `.` stops at in a pattern.
+Only LF ends a line, which is also all that `.` stops at in a pattern. An optional part is
+spelt `(?:part|)`, which matches faster than `(?:part)?`.
 """
 
 from __future__ import annotations
@@ -67,22 +68,31 @@ CLOCK = "[0-9][0-9]:[0-9][0-9]:[0-9][0-9]"
 LEVEL_COLUMN = "|".join(LEVEL_COLUMNS.values())
 
 # time, as other hosts and hands write it
-_ANY_TIME = f"{DATE}[ T]{CLOCK}(?:[.,][0-9]++)?(?:Z|[+-][0-9][0-9](?::?[0-9][0-9])?)?"
+_ANY_TIME = f"{DATE}[ T]{CLOCK}(?:[.,][0-9]++|)(?:Z|[+-][0-9][0-9](?::?[0-9][0-9]|)|)"
 # level, in any case
-_ANY_LEVEL = "(?ai:TRACE|DEBUG|INFO|WARNING|WARN|ERROR|FATAL|CRITICAL)"
+_ANY_LEVEL = "(?ai:INFO|DEBUG|WARNING|WARN|ERROR|TRACE|FATAL|CRITICAL)"
+# state or conversation. The first part adds nothing but speed.
+_BRACKETED = r"[^\]\n]*+.*?"
 # first-line, up to the name. A bracket ends at the first "] " and nowhere later. Older
 # files have no conversation; a "[" where their name stands is a conversation that was torn.
 _HEAD = (
-    "(?:\ufeff)?"  # from files joined end to end
-    rf"(?P<time>{_ANY_TIME}) ++(?:(?P<level>{_ANY_LEVEL}) ++)?"
-    r"(?>\[(?P<state>.*?)\] )"
-    r"(?:(?>\[(?P<conversation>.*?)\] )(?!\r*+(?:\n|\Z))|(?=[^\[\s]))"
+    "(?:\ufeff|)"  # from files joined end to end
+    rf"(?P<time>{_ANY_TIME}) ++(?:(?P<level>{_ANY_LEVEL}) ++|)"
+    rf"(?>\[(?P<state>{_BRACKETED})\] )"
+    rf"(?:(?>\[(?P<conversation>{_BRACKETED})\] )(?!\r*+(?:\n|\Z))|(?=[^\[\s]))"
 )
 HEAD = re.compile(_HEAD, re.ASCII)
 FIRST_LINE = re.sub(r"\?P<\w+>", "?:", _HEAD)
 # Where a record's text ends: at the next first line, or at the NULs that a crash leaves.
 BOUNDARY = rf"\x00|{FIRST_LINE}"
 INNER_BOUNDARY = re.compile(rf"\n(?={BOUNDARY})", re.ASCII)
+# record, from the LF before it up to its trace. The engine keeps a note for each repetition, so
+# their number is bounded; the parser takes any further lines along with the trace.
+RECORD = re.compile(
+    rf"\n{_HEAD}(?P<name>[^ \n]*+) ?(?P<text>.*+(?:{CONTINUATION}.*+){{0,5000}})"
+    rf"(?:\n{GUARD}(?P<fields>\{{.*+)|)",
+    re.ASCII,
+)
 
 EXPECTED_SHAPE = "2026-10-21 18:00:00 INFO  [state] [conversation] name text"
 

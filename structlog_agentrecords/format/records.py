@@ -1,158 +1,63 @@
-"""The careful way to read one record: every form that the format allows."""
+"""The lines of a record after its first: message, fields, trace, and what a crash left."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from .diagnosis import OTHER_LOGGER, is_from_other_logger
 from .errors import excerpt
 from .grammar import (
     EMPTY_LINES,
     FIELDS_START,
     GUARD,
-    HEAD,
     INDENT,
-    LEVEL_OF_NAME,
-    NO_CONVERSATION,
-    NO_STATE,
     could_be_torn_year,
     escape_name,
     find_trace,
     is_torn_first_line,
 )
-from .json_load import load_fields
-from .times import TimeReader
 
 Event = dict[str, Any]
 Problems = list[tuple[int, str]]
 """Each problem's line, counted from the record's first as 0, and its reason."""
 
-_OVERRIDE_TYPES = {
-    "agent": str,
-    "conversation": str | None,
-    "episode_state": str | None,
-    "level": str,
-    "logger": str,
-    "timestamp": str,
-}
 
-
-class RecordReader:
-    """Reads the records of one file.
-
-    Args:
-        names: Names, spaces and all, that a line may go on with.
-        owner: The agent of log records whose fields line names none.
-    """
-
-    def __init__(
-        self, times: TimeReader, *, names: Iterable[str] = (), owner: str | None = None
-    ) -> None:
-        self.times = times
-        self.names = [name for name in names if " " in name or escape_name(name) != name]
-        self.owner = owner
-
-    def read(self, record: str, problems: Problems) -> Event | None:
-        """The event for *record*, given without its final LF; `None` if it is no record."""
-        if record.startswith("\0"):
-            problems.append((0, "NUL bytes at the start of a line"))
-            record = record[1:]
-        head = HEAD.match(record)
-        if head is None:
-            if record.strip() and not problems:
-                problems.append((0, f"text outside any record: {excerpt(record.strip())}"))
-            elif record.strip():
-                problems[-1] = (0, f"{problems[-1][1]}, before {excerpt(record.strip())}")
-            return None
-
-        time, level, state, conversation = head.groups()
-        if conversation is None and is_from_other_logger(record):
-            problems.append((0, OTHER_LOGGER))
-        lines = record[head.end() :].split("\n")
-        _drop_torn_lines(lines, int(time[:4]), problems)
-        fields, more_text, trace = self._read_body(lines, level is None, problems)
-        named = fields.get("agent") if level is None else fields.get("logger", fields.get("agent"))
-        name, text = split_name(lines[0], self.names if named is None else [named, *self.names])
-
-        event: Event = {"timestamp": None}
+def read_body(
+    body: str, year: int, read_fields: Callable[[str], Event], problems: Problems
+) -> tuple[str, Event]:
+    """The message and the fields, with the trace among them, of a record without its head."""
+    lines = body.rstrip("\n").split("\n")
+    _drop_torn_lines(lines, year, problems)
+    end = _end_of_indent(lines)
+    message = [lines[0], *(line[len(INDENT) :] for line in lines[1:end])]
+    fields: Event = {}
+    if lines[end:] == [GUARD] or (end < len(lines) and lines[end].startswith(FIELDS_START)):
         try:
-            event["timestamp"] = self.times.read(time)
-        except ValueError:
-            problems.append((0, f"impossible time: {excerpt(time)}"))
-        if level is None:
-            event["history"] = True
-        else:
-            event["level"] = LEVEL_OF_NAME[level.lower()]
-        event["episode_state"] = None if state in NO_STATE else state
-        event["conversation"] = conversation
-        event["agent"] = name
-        if level is not None:
-            event["agent"] = name if self.owner is None else self.owner
-            event["logger"] = name
-        event["event"] = "\n".join([text, *more_text])
-        event.update(fields)
-        if event["conversation"] == NO_CONVERSATION:
-            event["conversation"] = None
-        if trace is not None:
-            event["exception"] = trace
-        return event
-
-    def _read_body(
-        self, lines: list[str], is_history: bool, problems: Problems
-    ) -> tuple[Event, list[str], str | None]:
-        """The fields, the message's further lines and the trace."""
-        end = _end_of_indent(lines)
-        unindented = [line[len(INDENT) :] for line in lines[1:end]]
-        if end == len(lines):
-            return {}, unindented, None
-        fields: Event = {}
-        if lines[end].startswith(FIELDS_START) or lines[end:] == [GUARD]:
-            try:
-                fields = self._read_fields(lines[end][len(GUARD) :], is_history)
-            except ValueError as error:
-                problems.append((end, f"fields line kept as message text: {error}"))
-            else:
-                end += 1
-                guarded = lines[end:]
-                if guarded and all(line.startswith(GUARD) or not line for line in guarded):
-                    return fields, unindented, "\n".join(line[len(GUARD) :] for line in guarded)
-                if any(lines[end : find_trace(lines, end)]):
-                    problems.append((end, "text after the fields line kept as message text"))
-        elif find_trace(lines, end) > end:  # a message from before the indent
-            unindented = lines[1:end]
-        opening = find_trace(lines, end)
-        trace = "\n".join(lines[opening:]) if opening < len(lines) else None
-        return fields, unindented + lines[end:opening], trace
-
-    def _read_fields(self, text: str, is_history: bool) -> Event:
-        try:
-            fields: Event = load_fields(text)
+            fields = read_fields(lines[end][len(GUARD) :])
         except ValueError as error:
-            raise ValueError(f"torn or invalid JSON ({error})") from None
-        if "event" in fields:
-            raise ValueError('it holds "event"')
-        if fields.get("history", is_history) is not is_history and (
-            is_history or fields["history"] is True
-        ):
-            raise ValueError('its "history" contradicts the first line')
-        for key, kind in _OVERRIDE_TYPES.items():
-            if key in fields and not isinstance(fields[key], kind):
-                raise ValueError(f'its "{key}" is not a string')
-        if "timestamp" in fields:
-            try:
-                fields["timestamp"] = self.times.read(fields["timestamp"])
-            except ValueError:
-                raise ValueError('its "timestamp" is not an ISO 8601 time') from None
-        return fields
+            problems.append((end, f"fields line kept as message text: {error}"))
+        else:
+            end += 1
+            guarded = lines[end:]
+            if guarded and all(line.startswith(GUARD) or not line for line in guarded):
+                fields["exception"] = "\n".join(line[len(GUARD) :] for line in guarded)
+                return "\n".join(message), fields
+            if any(lines[end : find_trace(lines, end)]):
+                problems.append((end, "text after the fields line kept as message text"))
+    elif find_trace(lines, end) > end:  # The message is from before the indent.
+        message = lines[:end]
+    opening = find_trace(lines, end)
+    if opening < len(lines):
+        fields["exception"] = "\n".join(lines[opening:])
+    return "\n".join(message + lines[end:opening]), fields
 
 
 def split_name(rest: str, names: Sequence[str]) -> tuple[str, str]:
-    """The name and the text of a first line: one of *names* if it fits, else one word."""
+    """The name and the message in *rest*: one of *names* if it fits, else one word."""
     for name in names:
         written = escape_name(name)
-        if rest.startswith(written) and rest[len(written) : len(written) + 1] in ("", " "):
-            return name, rest[len(written) + 1 :]
+        if rest.startswith(written) and rest[len(written) : len(written) + 1] in ("", " ", "\n"):
+            return name, rest[len(written) :].removeprefix(" ")
     name, _, text = rest.partition(" ")
     return name, text
 

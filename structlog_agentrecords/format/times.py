@@ -6,19 +6,21 @@ A zone of `None` is the local one.
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
-from functools import lru_cache
+from functools import lru_cache, partial
+
+from .interruptions import reraise_interruption
 
 # `fromisoformat` would also take a bare date, and call it midnight.
 _ISO_START = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 _MINUTE_CHARS = len("2026-10-21 18:00")
 _SPAN = re.compile(r"([0-9]+(?:\.[0-9]+)?)([smhdw])")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_MAX_RECENT = 4096
 _SECONDS = {f":{second:02}": timedelta(seconds=second) for second in range(60)}
 
-MICROSECOND = timedelta(microseconds=1)
 BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
 
 
@@ -68,8 +70,8 @@ def moment_of(timestamp: object, zone: tzinfo | None) -> datetime | None:
             timestamp = datetime.fromtimestamp(timestamp, _fixed_zone(timedelta()))
         if isinstance(timestamp, datetime):
             return make_aware(timestamp, zone).astimezone(zone)
-    except Exception:
-        return None
+    except Exception as error:  # A zone or a subclass of `datetime` can raise anything.
+        reraise_interruption(error)
     return None
 
 
@@ -106,36 +108,31 @@ def shown_in(moment: datetime | None, zone: tzinfo | None) -> datetime | None:
 
 def microseconds(moment: datetime) -> int:
     """Since 1970. Unlike datetimes of one zone, these subtract rightly across a clock change."""
-    return (moment - _EPOCH) // MICROSECOND
+    return (moment - _EPOCH) // _MICROSECOND
 
 
 def line_time(moment: datetime) -> str:
     return datetime.isoformat(moment, " ")[: len("2026-10-21 18:00:00")]
 
 
-class TimeReader:
-    """Reads times that were written in one zone. Looks the offset up once a minute."""
+def read_time(text: str, zone: tzinfo | None) -> datetime:
+    """The aware time for ISO *text*. Raises `ValueError` if it is impossible."""
+    moment = datetime.fromisoformat(text)
+    try:
+        return moment if moment.tzinfo else make_aware(moment, zone)
+    except (OverflowError, OSError) as error:
+        raise ValueError(str(error)) from None
 
-    def __init__(self, zone: tzinfo | None) -> None:
-        self.zone = zone
-        self.recent: dict[str, datetime] = {}
-        """Minutes and seconds by their text. Files that share these objects merge sooner."""
 
-    def read(self, text: str) -> datetime:
-        """The aware time for ISO *text*. Raises `ValueError` if it is impossible."""
-        recent, seconds = self.recent, _SECONDS.get(text[_MINUTE_CHARS:])
-        if len(recent) >= _MAX_RECENT:
-            recent.clear()
-        if seconds is not None and (minute := recent.get(text[:_MINUTE_CHARS])):
-            moment = recent[text] = minute + seconds
-            return moment
-        moment = datetime.fromisoformat(text)
-        if moment.tzinfo is not None:
-            return moment
-        try:
-            moment = make_aware(moment, self.zone)
-        except (OverflowError, OSError) as error:
-            raise ValueError(str(error)) from None
-        if seconds is not None:
-            recent[text[:_MINUTE_CHARS]] = moment - seconds
-        return moment
+def line_time_reader(zone: tzinfo | None) -> Callable[[str], datetime]:
+    """`read_time` for one file's first lines. Asking a zone is slow, so it asks once a minute."""
+    read_minute = lru_cache(maxsize=4)(partial(read_time, zone=zone))
+
+    @lru_cache(maxsize=4)
+    def read(text: str) -> datetime:
+        seconds = _SECONDS.get(text[_MINUTE_CHARS:])
+        if seconds is None:
+            return read_time(text, zone)
+        return read_minute(text[:_MINUTE_CHARS]) + seconds
+
+    return read

@@ -1,15 +1,25 @@
-"""Reading a line of LibreFang's turn log."""
+"""Reading JSON Lines: LibreFang's turn log, and our own export."""
 
 from __future__ import annotations
+
+from datetime import tzinfo
+from typing import TypeGuard
 
 from .errors import excerpt
 from .grammar import NO_CONVERSATION
 from .json_load import load_fields
 from .records import Event, Problems
-from .times import TimeReader
+from .times import read_time
 
 TURN_LINE = r'[ \t]*+\{.*?"turn_number"'
 EXPECTED_TURN = '{"timestamp": ..., "agent_id": ..., "turn_number": ..., ...}'
+_EXPORTED_TYPES = {
+    "timestamp": str | None,
+    "episode_state": str | None,
+    "conversation": str | None,
+    "agent": str,
+    "event": str,
+}
 _TURN_START = '{"timestamp"'
 
 
@@ -22,7 +32,7 @@ def is_torn_turn(line: str) -> bool:
     return _TURN_START.startswith(line[: len(_TURN_START)]) and not line.rstrip().endswith("}")
 
 
-def parse_turn(line: str, times: TimeReader, problems: Problems) -> Event | None:
+def parse_json_line(line: str, zone: tzinfo | None, problems: Problems) -> Event | None:
     """The event for one line, if it has one. What is wrong is added to *problems*."""
     if line.startswith("\0"):
         problems.append((0, "NUL bytes at the start of a line"))
@@ -30,20 +40,49 @@ def parse_turn(line: str, times: TimeReader, problems: Problems) -> Event | None
     if not line.strip():
         return None
     try:
-        turn = load_fields(line)
+        event = load_fields(line)
     except ValueError as error:
         problems.append((0, f"torn or invalid JSON ({error}): {excerpt(line)}"))
         return None
-    if not isinstance(turn, dict) or not _has_turn_keys(turn):
-        problems.append((0, f"not a turn: {excerpt(line)}, expected {EXPECTED_TURN!r}"))
+    if _is_exported(event):
+        if event["timestamp"] is None:
+            return event
+    elif _has_turn_keys(event):
+        _complete_turn(event)
+    else:
+        reason = f"not a turn or an exported event: {excerpt(line)}, expected {EXPECTED_TURN!r}"
+        problems.append((0, reason))
         return None
-    # LibreFang's format demands whole seconds, so the exact time has a key of its own.
-    written = turn.pop("exact_timestamp", turn.get("timestamp"))
     try:
-        turn["timestamp"] = times.read(written)
+        event["timestamp"] = read_time(event["timestamp"], zone)
     except (TypeError, ValueError):
-        problems.append((0, f"impossible time: {excerpt(str(written))}"))
-        turn["timestamp"] = None
+        problems.append((0, f"impossible time: {excerpt(str(event['timestamp']))}"))
+        event["timestamp"] = None
+    return event
+
+
+def _is_exported(value: object) -> TypeGuard[Event]:
+    return _has_text_names(value) and all(
+        key in value and isinstance(value[key], kind) for key, kind in _EXPORTED_TYPES.items()
+    )
+
+
+def _has_turn_keys(value: object) -> TypeGuard[Event]:
+    return _has_text_names(value) and "agent_id" in value and value.get("history") is not True
+
+
+def _has_text_names(value: object) -> TypeGuard[Event]:
+    """Keys that a log record has must not arrive here with other types."""
+    return (
+        isinstance(value, dict)
+        and isinstance(value.get("level", ""), str)
+        and isinstance(value.get("logger", ""), str)
+    )
+
+
+def _complete_turn(turn: Event) -> None:
+    # LibreFang's format demands whole seconds, so the exact time has a key of its own.
+    turn["timestamp"] = turn.pop("exact_timestamp", turn.get("timestamp"))
     # LibreFang's own hook passes on whatever the id is.
     turn["agent"] = "unknown" if turn["agent_id"] is None else str(turn["agent_id"])
     for key in ("episode_state", "conversation"):
@@ -51,14 +90,3 @@ def parse_turn(line: str, times: TimeReader, problems: Problems) -> Event | None
     if turn["conversation"] == NO_CONVERSATION:
         turn["conversation"] = None
     turn["event"] = "turn"
-    return turn
-
-
-def _has_turn_keys(turn: Event) -> bool:
-    """Keys that a log record has must not arrive here with other types."""
-    return (
-        "agent_id" in turn
-        and isinstance(turn.get("level", ""), str)
-        and isinstance(turn.get("logger", ""), str)
-        and turn.get("history") is not True
-    )

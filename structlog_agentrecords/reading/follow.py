@@ -18,8 +18,7 @@ from .file_names import Family, FileName
 from .moving_file import MAX_OPEN_FILES
 from .opening import chunk_size, new_splitter, read_blocks, split, stream_reader
 from .options import ReadOptions
-from .parsing import FileParser
-from .scanning import merge_by_time
+from .parsing import FileParser, merge_by_time
 from .sources import DISK, Input, Source, find_inputs, list_found, list_place, places_of, steady
 from .tail import Listing, Tail
 

@@ -93,42 +93,6 @@ class ReadOptions:
         if not isinstance(self.agent_name, str | None):
             raise TypeError(f"agent_name must be a string, not {self.agent_name!r}")
 
-    # TEMPORARY
-    __optional_keys__ = frozenset(
-        (
-            *FILTERS,
-            "tz",
-            "encoding",
-            "newline",
-            "agent_name",
-            "agent_from_file",
-            "locate",
-            "on_problem",
-            "max_record_bytes",
-        )
-    )
-
-    @property
-    def codec(self) -> str | None:
-        return self.encoding and codec_name(self.encoding)
-
-
-class Options(ReadOptions):
-    __setattr__ = object.__setattr__
-
-    @property
-    def filters(self) -> Any:
-        return type("F", (), {"wanted": {"episode_state": self.episode_state}})
-
-
-def __getattr__(name: str) -> Any:
-    if name != "FileParser":
-        raise AttributeError(name)
-    from .parsing import FileParser
-
-    return FileParser
-    # END TEMPORARY
-
 
 def _texts(value: Any) -> frozenset[str | None]:
     is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import os
 import sys
 import warnings
@@ -49,8 +50,8 @@ class Reporter:
 
 
 def _warn(reason: str, place: RecordError) -> None:
-    # The warning points at the user's line, past our own frames.
+    # The warning points at the user's line, past our own frames and the merge's.
     level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+    while frame.f_back and frame.f_code.co_filename.startswith((_PACKAGE_FOLDER, heapq.__file__)):
         level, frame = level + 1, frame.f_back
     warnings.warn(RecordWarning(reason, place.path, place.line), stacklevel=level)

@@ -1,13 +1,10 @@
-"""Hostile and hand-touched files, and the frame that `read` defines for them."""
+"""Hostile and hand-touched files."""
 
 import gzip
 import json
 import random
 
 from hypothesis import strategies as st
-
-import structlog_agentrecords as ar
-from structlog_agentrecords.format.times import zone_of
 
 
 def often(usual, *others):
@@ -179,13 +176,3 @@ def with_problems(function, source, **options):
     problems = []
     result = function(source, on_problem=problems.append, **options)
     return result, [(problem.path, problem.line, problem.reason) for problem in problems]
-
-
-def by_rows(source, *, fields=None, **options):
-    """The frame of `read`'s events."""
-    from structlog_agentrecords.analysis.columns import Schema
-
-    events = list(ar.read(source, **options))
-    schema = Schema(zone_of(options.get("tz")), fields, options.get("locate", False))
-    schema.observe(events)
-    return schema.frame(events)

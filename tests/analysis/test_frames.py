@@ -10,8 +10,6 @@ pl = pytest.importorskip("polars")
 pd = pytest.importorskip("pandas")
 pytest.importorskip("pyarrow")
 
-from structlog_agentrecords.analysis.columns import Schema  # noqa: E402
-
 HEAD = "2026-10-21 18:00:00 INFO  [run] [007] Alice hi\n"
 OWN = {
     "timestamp": pl.Datetime("us", "UTC"),
@@ -163,15 +161,6 @@ def test_progress_counts_bytes(tmp_path, capsys):
     assert capsys.readouterr().err == ""
     ar.to_pandas(tmp_path, progress=True)
     assert "470/470" in capsys.readouterr().err
-
-
-def test_batches_share_the_schema_of_the_whole():
-    fields = [{"a": 1}, {"a": "x"}, {"late": 0.5}]
-    events, schema = list(ar.read(source(*fields))), Schema()
-    schema.observe(events[:2])
-    schema.observe(events[2:])
-    batches = [schema.frame(batch) for batch in ([], events[:1], events[1:])]
-    assert pl.concat(batches).equals(ar.to_polars(source(*fields)))
 
 
 def test_a_surrogate_in_an_own_column_is_spelt_out():

@@ -1,13 +1,10 @@
 from datetime import UTC, tzinfo
-from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.format.grammar import INNER_BOUNDARY
-from structlog_agentrecords.format.parser import BlockParser
 
 from ..strategies import LOG_LINE, PYTHON_OPENING, file_bytes
 from .test_splitter import outcome
@@ -15,15 +12,10 @@ from .test_splitter import outcome
 TURN = '{"timestamp": "2026-03-21T12:34:56Z", "agent_id": "a", "turn_number": 1'
 
 
-def nothing_is_usual(parser, text):
-    return [None] * len(INNER_BOUNDARY.split(text[:-1]))
-
-
 @given(file_bytes, st.sampled_from([None, "Hotel Agent", "Alice x", "a\nb"]))
-def test_the_fast_path_gives_what_the_careful_one_does(data, agent_name):
-    fast = outcome([LOG_LINE.encode(), b"\n", data], agent_name=agent_name)
-    with mock.patch.object(BlockParser, "_read_usual", nothing_is_usual):
-        assert outcome([LOG_LINE.encode(), b"\n", data], agent_name=agent_name) == fast
+def test_a_record_reads_the_same_alone_and_among_others(data, agent_name):
+    data, options = f"{LOG_LINE}\n".encode() + data, {"agent_name": agent_name, "locate": True}
+    assert outcome([data], **options) == outcome(data.splitlines(keepends=True), **options)
 
 
 def parse_one(text, **options):
