@@ -19,7 +19,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from .interruptions import reraise_interruption as reraise_interruption
+from .interruptions import reraise_interruption
 from .members import members_of
 
 MAX_DEPTH = 200

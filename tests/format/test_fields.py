@@ -31,15 +31,16 @@ plain = codec_of(without_orjson(json_dump), without_orjson(json_load))
 either = pytest.mark.parametrize("codec", [fields, plain], ids=["as installed", "without orjson"])
 
 
-@either
-@given(st.dictionaries(names, json_values))
+@given(st.dictionaries(names, json_values, max_size=3))
 @example({"n": 2**64 + 1, "m": -(2**63) - 1, "f": 1e22, "z": -0.0, "s": "\ud800 \\\udc00"})
 @example({"n": 12, "s": "é", "b": True, "none": None})
 @example({"n": 2**64})
-def test_json_values_come_back_equal_and_of_their_type(codec, value):
-    text = codec.dump_json(value)
-    assert "\n" not in text
-    assert repr(json.loads(text.encode())) == repr(codec.load_fields(text)) == repr(value)
+@example({"many": [0.5] * 300})
+def test_json_values_come_back_equal_and_of_their_type(value):
+    for codec in (fields, plain):
+        text = codec.dump_json(value)
+        assert "\n" not in text
+        assert repr(json.loads(text.encode())) == repr(codec.load_fields(text)) == repr(value)
 
 
 @given(json_values, st.booleans())
