@@ -281,6 +281,18 @@ def test_a_stdout_that_logs_makes_one_record_of_a_print(tmp_path, monkeypatch, g
     assert messages(tmp_path) == ["out: printed", "two\nlines"]
 
 
+def test_what_is_logged_in_the_middle_of_a_print_is_written(tmp_path):
+    printed = []
+
+    def write(text):
+        printed.append(text)
+        logging.warning("the stream is slow")
+
+    ar.configure(tmp_path, console=Redirect(write))
+    structlog.get_logger().info("hello")
+    assert (messages(tmp_path), len(printed)) == (["hello", "the stream is slow"], 1)
+
+
 def test_a_child_forked_while_another_thread_prints_can_log(tmp_path):
     code = """
         import signal, structlog, threading, warnings

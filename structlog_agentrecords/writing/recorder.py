@@ -75,7 +75,7 @@ class Recorder(AgentFiles):
         chain = structlog.get_config()["processors"]
         for processor in chain:
             if processor is self:
-                break
+                return False
             if processor is merge_contextvars or processor is merge_agent_context:
                 return self in chain
         return False

@@ -5,6 +5,8 @@ import json
 import logging
 import pickle
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import structlog
@@ -201,12 +203,28 @@ def test_a_structured_trace_is_a_field_without_locals(tmp_path):
 
 def test_the_stack_and_the_loggers_name_are_recorded(tmp_path):
     logging.getLogger().setLevel("INFO")
+    structlog.configure([])
     structlog.wrap_logger(
         logging.getLogger("app.tools"), [ar.Recorder(tmp_path), lambda *_: ""]
     ).info("here", stack_info=True)
     event = only_event(tmp_path)
     assert event["logger"] == "tools"
     assert "test_the_stack_and_the_loggers_name" in event["stack"].splitlines()[-2]
+
+
+def test_the_calls_own_logger_and_record_come_first(tmp_path):
+    record = SimpleNamespace(name="other", created=0)
+    use(ar.Recorder(tmp_path)).info("x", logger_name="given", _record=record)
+    event = only_event(tmp_path)
+    assert (event["logger"], event["timestamp"].timestamp()) == ("given", 0)
+
+
+def test_a_call_with_no_stack_left_is_counted_and_does_not_raise(tmp_path):
+    errors = []
+    recorder = ar.Recorder(tmp_path, on_error=errors.append)
+    with mock.patch("os.write", side_effect=RecursionError):
+        use(recorder).info("x")
+    assert (recorder.failures, [type(error) for error in errors]) == (1, [RecursionError])
 
 
 def test_after_the_renderer_it_says_so_and_passes_the_line_on(tmp_path, capsys):
