@@ -51,7 +51,7 @@ def _needs_no_walk(value: object) -> bool:
             continue
         if kind is dict or kind is list:
             values += each.values() if kind is dict else each
-            if len(values) > MAX_DEPTH:
+            if len(values) >= MAX_DEPTH:
                 return False
         elif kind is float:
             # The libraries spell an exponent differently, and NaN is no JSON.

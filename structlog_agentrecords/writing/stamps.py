@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from ..context.merge import merge_agent_context, merge_scope
 from ..format.levels import level_number
-from ..format.values import exception_of, format_trace, to_json, to_text
+from ..format.values import exception_of, format_trace, to_json
 
 LOGGING_TYPES = (logging.Logger, logging.LoggerAdapter)
 
@@ -91,10 +91,15 @@ def _is_made_of(record: logging.LogRecord, expected: _Expected) -> bool:
         return False
     if not isinstance(record.msg, str):
         return isinstance(record.msg, dict | bytes) or record.msg is expected.message
-    # Every renderer keeps a plain word as it is. A processor may have replaced the message.
+    # A processor may have replaced the message in place.
     messages = (expected.message, expected.event.get("event", expected.message))
-    words = [_WORD.search(to_text(message)) for message in messages if message is not None]
-    return not words or any(not word or word[0].lower() in record.msg.lower() for word in words)
+    return any(_first_word(message) in record.msg.lower() for message in messages)
+
+
+def _first_word(message: object) -> str:
+    """Every renderer keeps a plain word as it is. What follows a `%` may yet be filled in."""
+    word = _WORD.search(message.partition("%")[0]) if isinstance(message, str) else None
+    return word[0].lower() if word else ""
 
 
 def _new_stamp(record: logging.LogRecord) -> Stamp:

@@ -82,9 +82,10 @@ def test_two_surrogates_are_written_as_the_character_that_they_read_as(codec):
 
 
 @either
-def test_whatever_depth_is_written_can_be_read(codec):
+@pytest.mark.parametrize("depth", [200, 2000])
+def test_whatever_depth_is_written_can_be_read(codec, depth):
     value = {}
-    for _ in range(2000):
+    for _ in range(depth):
         value = {"a": value}
     read = codec.load_fields(codec.dump_json(value))
     for _ in range(200):

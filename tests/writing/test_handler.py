@@ -145,14 +145,16 @@ def test_a_chain_that_writes_and_ends_in_logging_is_written_once(tmp_path, logge
     handler = ar.AgentFilesHandler(files)
     logger.addHandler(handler)
     logger.addHandler(logging.handlers.QueueHandler(records))
-    log = structlog.wrap_logger(logger, [files, ENDINGS[ending]], structlog.stdlib.BoundLogger)
+    chain = [files, structlog.stdlib.PositionalArgumentsFormatter(), ENDINGS[ending]]
+    log = structlog.wrap_logger(logger, chain, structlog.stdlib.BoundLogger)
     said = ["same", "same", 'é"\n東京', "", 7, ["a"]]
     for message in said:
         log.warning(message, rooms=2)
+    log.warning("%x left", 1)
     logger.warning("same")
     while not records.empty():
         handler.handle(records.get())
-    assert messages(tmp_path) == [*map(str, said), "same"]
+    assert messages(tmp_path) == [*map(str, said), "1 left", "same"]
 
 
 def test_an_event_that_never_reaches_logging_hides_no_other_record(tmp_path, files, logger):
