@@ -125,7 +125,9 @@ def test_the_console_shows_events_without_control_characters_or_locals(tmp_path,
         password = "hunter" + "2"
         raise ValueError("\x1b[2J", len(password))
     except ValueError:
-        structlog.get_logger("\x1b").exception("a\x1b\nb", **{"\x07": "\x9b"}, stack_info=True)
+        structlog.get_logger("\x1b").bind(_record=password).exception(
+            "a\x1b\nb", **{"\x07": "\x9b"}, stack_info=True
+        )
     out = capsys.readouterr().out
     assert "[error    ] a\\x1b\n  b" in out
     assert "Stack (most recent call last)" in out

@@ -56,6 +56,8 @@ class Console:
 
     def render(self, method_name: str, event_dict: Mapping[str, Any]) -> str:
         given = {**event_dict, "timestamp": datetime.now().isoformat(" ", "seconds")}
+        for key in ("_record", "_from_structlog"):  # They are no fields, and so are not masked.
+            given.pop(key, None)
         trace = format_trace(given.pop("exc_info", None))
         event = {visible_line(key): value for key, value in to_json(given).items()}
         event["level"] = event.get("level") or LEVEL_OF_NAME.get(method_name, method_name)

@@ -56,7 +56,8 @@ class AgentFilesHandler(logging.Handler):
             self.write(record, {**ids, **_event_of(record, stamp)})
         except Exception as error:  # Any filter or factory may have changed the record.
             reraise_interruption(error)
-            self.handleError(record)
+            # `handleError` would print the record unmasked.
+            files.appender.report(error)
 
     def write(self, record: logging.LogRecord, event: dict[str, Any]) -> None:
         """Write the event that was made of *record*."""

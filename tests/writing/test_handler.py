@@ -113,9 +113,10 @@ def test_arguments_that_do_not_fit_are_kept(tmp_path, files):
     assert (event["event"], event["args"]) == ("%d", ["x"])
 
 
-def test_a_broken_record_goes_to_handle_error(files, capsys):
-    ar.AgentFilesHandler(files).handle(logging.makeLogRecord({"levelname": None}))
-    assert "--- Logging error ---" in capsys.readouterr().err
+def test_a_broken_record_is_a_failure_and_its_text_is_not_printed(files, capsys):
+    ar.AgentFilesHandler(files).handle(logging.makeLogRecord({"levelname": None, "msg": "hunter2"}))
+    [line] = capsys.readouterr().err.splitlines()
+    assert (files.failures, "AttributeError" in line, "hunter2" in line) == (1, True, False)
 
 
 ENDINGS = {
