@@ -13,7 +13,7 @@ import structlog_agentrecords as ar
 
 log = structlog.get_logger()
 ROOMS = {
-    "Lisbon": [{"hotel": "Casa do Rio", "euros": 120}, {"hotel": "Miradouro", "euros": 145}],
+    "Lisbon": [{"hotel": "Alfama", "euros": 120}, {"hotel": "Tejo", "euros": 145}],
     "Kyoto": [{"hotel": "Kamo Inn", "euros": 160}],
 }
 
@@ -77,7 +77,7 @@ async def main():
 
 if __name__ == "__main__":
     structlog.configure(
-        processors=[ar.Recorder("records"), structlog.dev.ConsoleRenderer()],
+        processors=[ar.Recorder("records")],
         logger_factory=structlog.ReturnLoggerFactory(),  # The records only, with no console.
     )
     asyncio.run(main())

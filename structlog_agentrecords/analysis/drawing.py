@@ -158,7 +158,7 @@ class _Drawing:
         """A bar has no outline, so that its share of the pixels is its share of the time."""
         height = self._row * (0.45 if self._has_labels else 0.8 if self._row > 0.04 else 1)
         top += 0.9 * self._row - height
-        middle, bars, colors = top + height / 2, [], []
+        above, middle, bars, colors = top - height / 6, top + height / 2, [], []
         for group in row:
             for item in group.items:
                 track = item.track
@@ -174,7 +174,7 @@ class _Drawing:
                         colors.append(self._colors[stay.state])
                 if track.open_episode is not None and not track.stays[-1].is_ending:
                     self._marks["unfinished"].append((self._x(item.end, group), middle))
-                self._marks["error"] += [(self._x(time, group), top) for time in track.errors]
+                self._marks["error"] += [(self._x(time, group), above) for time in track.errors]
         self._axes.broken_barh(bars, (top, height), facecolors=colors, linewidth=0, snap=False)
         if self._has_labels:
             self._name_bars(row, top)
@@ -191,8 +191,9 @@ class _Drawing:
             if self._layout.is_aligned:
                 began = shown_in(_EPOCH + timedelta(microseconds=group.run_start), self._zone)
                 name = f"{name}  {began and line_time(began)}".strip()
-                x = min(x, right - (len(name) + 1) * char_width)
             labels.append((x, name))
+        x, name = labels.pop()
+        labels.append((min(x, right - (len(name) + 1) * char_width), name))
         for (x, name), (end, _) in zip(labels, [*labels[1:], (right, "")], strict=True):
             room = int((end - x) / char_width)
             if name and room >= min(len(name), 6) and self._labels_left:

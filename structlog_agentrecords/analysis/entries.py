@@ -85,8 +85,11 @@ class _Recent(OrderedDict[K, V]):
 
 
 def entries(events: Iterable[Event], zone: tzinfo | None, *, live: bool = False) -> Iterator[Entry]:
-    """*events*, which are in order of time, for showing in *zone*. With *live*, none is delayed."""
-    return map(EntryReader(zone).read, _join_turns(events, 0 if live else _MAX_RECENT))
+    """*events*, which are in order of time, for showing in *zone*.
+
+    With *live*, no record waits for a later one, so the two halves of a turn stay apart.
+    """
+    return map(EntryReader(zone).read, events if live else _join_turns(events))
 
 
 class EntryReader:
@@ -141,7 +144,7 @@ class EntryReader:
 
     def _read_turn(self, entry: Entry) -> None:
         fields, conversation = entry.fields, entry.event["conversation"]
-        del fields["agent_id"]
+        fields.pop("agent_id", None)
         entry.kind, entry.text = "turn", f"turn {fields.pop('turn_number', '?')}"
         texts = {role: to_text(fields.pop(key, "")) for role, key in _TURN_TEXTS.items()}
         entry.speeches = [
@@ -202,30 +205,27 @@ class EntryReader:
                 del self._calls[key]
 
 
-def _join_turns(events: Iterable[Event], max_delay: int) -> Iterator[Event]:
+def _join_turns(events: Iterable[Event]) -> Iterator[Event]:
     """Join the two halves of a turn: its line in the turn log, and its record in the agent's log.
 
-    The first half waits for up to *max_delay* records, and so do the records behind it.
+    The first half waits a little for the second, and so do the records behind it.
     """
     waiting: deque[Event] = deque()
     halves: _Recent[tuple[object, ...], Event] = _Recent()
     for event in events:
-        if "message_count" in event and event["timestamp"] and _is_half(event):
+        if "message_count" in event and _is_half(event):
             key = event["agent"], event["conversation"], str(event["message_count"])
             other = halves.pop((*key, not is_turn(event)), None)
-            if other is None or abs(event["timestamp"] - other["timestamp"]) > _MAX_TURN_GAP:
-                waiting.append(halves.keep((*key, is_turn(event)), event))
-            elif other in waiting:
+            if other and _waits(other, event) and other in waiting:
                 waiting.remove(other)
                 waiting.append(_joined(*sorted((event, other), key=is_turn)))
-            elif is_turn(event):
-                waiting.append(event)
+            else:
+                waiting.append(halves.keep((*key, is_turn(event)), event))
         elif waiting:
             waiting.append(event)
         else:
             yield event
-            continue
-        while waiting and (len(waiting) > max_delay or not _waits(waiting[0], event)):
+        while waiting and (len(waiting) > _MAX_RECENT or not _waits(waiting[0], event)):
             yield waiting.popleft()
     yield from waiting
 

@@ -31,14 +31,17 @@ def to_html(root: Element) -> str:
 def table_html(
     columns: Sequence[str], rows: Iterable[Sequence[object]], *, caption: str | None = None
 ) -> str:
-    """A table in the notebook's own style. Numbers stand right, and `None` is an empty cell."""
+    """A table in the notebook's style, which scrolls if it is large. `None` is an empty cell."""
     head = element("thead", "", element("tr", "", *(_cell("th", name) for name in columns)))
     body = [element("tr", "", *(_cell("td", value) for value in row)) for row in rows]
     note = element("caption", "", caption) if caption else None
-    return to_html(element("table", NO_MATH, note, head, element("tbody", "", *body)))
+    frame = element("div", NO_MATH, element("table", "", note, head, element("tbody", "", *body)))
+    frame.set("style", "max-height: 30em; overflow: auto")
+    return to_html(frame)
 
 
 def _cell(tag: str, value: object) -> Element:
     cell = element(tag, "", None if value is None else str(value))
-    cell.set("style", f"text-align: {'right' if isinstance(value, int | float) else 'left'}")
+    side = "right" if isinstance(value, int | float) else "left"
+    cell.set("style", f"text-align: {side}; white-space: nowrap")
     return cell

@@ -14,7 +14,7 @@ from ..format.times import line_time
 from ..format.visible import visible_line
 from .entries import MAX_DEPTH, Call, Entry, duration_text, episode_id, json_in, severity
 from .html import element
-from .limits import Cut, Limits, more
+from .text import Cut, Limits, more
 
 _HUES = (212, 150, 280, 28, 185, 325, 80, 248)
 _MAX_SUMMARY_CHARS = 160

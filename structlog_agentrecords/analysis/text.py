@@ -1,4 +1,4 @@
-"""Records as text for a terminal.
+"""Records as text for a terminal, and the limits past which any view cuts a text.
 
 Only a record's first line starts at the margin. A mark says what each further line is, so that a
 message cannot pass for a record, a tool call, a field or a trace.
@@ -7,14 +7,15 @@ message cannot pass for a record, a tool call, a field or a trace.
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..format.errors import counted
 from ..format.json_dump import dump_json
 from ..format.visible import visible_line, visible_text
 from .entries import Entry, json_in, severity
-from .limits import Limits, more
 
 _MESSAGE, _SPEECH, _FIELDS, _TRACE = "\n    | ", "\n    > ", "\n    + ", "\n    ! "
 _INDENT = "    "
@@ -26,6 +27,58 @@ _PLAIN_WORD = re.compile(r'[^\s\[\]"=]+')
 _PLAIN_NAME = re.compile(r'[^\s\[\]"]+(?: [^\s\[\]"]+)*')
 _MAX_INLINE_JSON_CHARS = 80
 _MAX_CACHED_CHARS = 100
+
+
+class Cut(NamedTuple):
+    """A text in three parts, of which the second is not shown."""
+
+    start: str
+    hidden: str = ""
+    end: str = ""
+
+    @property
+    def note(self) -> str:
+        lines = self.hidden.removesuffix("\n") if self.end else self.hidden
+        if lines.startswith("\n"):
+            return more(lines.count("\n"), "line")
+        return more(len(self.hidden), "character")
+
+    def __str__(self) -> str:
+        return f"{self.start} [{self.note}] {self.end}".rstrip(" ") if self.hidden else self.start
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_records: int | None = 500
+    max_lines: int | None = 40
+    max_chars: int | None = 4000
+
+    def __post_init__(self) -> None:
+        for name, limit in vars(self).items():
+            if limit is not None and (type(limit) is not int or limit < 1):
+                raise ValueError(f"{name} must be 1 or more, or None, not {limit!r}")
+
+    def cut(self, text: str) -> Cut:
+        size = _size_of_start(text, self.max_lines, self.max_chars)
+        return Cut(text[:size], text[size:])
+
+    def cut_trace(self, text: str) -> Cut:
+        """Leave out the middle: Java names the error on the first line, Python on the last."""
+        if not self.cut(text).hidden:
+            return Cut(text)
+        lines, chars = (limit and limit // 2 for limit in (self.max_lines, self.max_chars))
+        start = _size_of_start(text, lines, chars)
+        end = len(text) - _size_of_start(text[::-1], lines, chars)
+        return Cut(text[:start], text[start:end], text[end:])
+
+
+def more(count: int, noun: str) -> str:
+    return "… " + counted(count, f"more {noun}")
+
+
+def _size_of_start(text: str, lines: int | None, chars: int | None) -> int:
+    start = text[:chars]
+    return len(start if lines is None else "\n".join(start.split("\n", lines)[:lines]))
 
 
 class TextRenderer:

@@ -28,11 +28,10 @@ from ..reading.scanning import Records
 from .conversations import conversations
 from .entries import UNKNOWN_ORDER, entries, is_unordered
 from .html import NO_MATH, element, to_html
-from .limits import Limits, more
 from .page import RecordsHtml, summary_html
-from .text import TextRenderer
+from .text import Limits, TextRenderer, more
 
-_BLOCK_RECORDS = 256
+_RECORDS_AT_ONCE = 256
 _MAX_BYTES_IN_MEMORY = 1 << 20
 _PAGE_START = """<!doctype html>
 <html lang="en">
@@ -177,7 +176,7 @@ class _Spool:
         self._lock = threading.Lock()
         self._file = tempfile.SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        while block := list(islice(events, _BLOCK_RECORDS)):
+        while block := list(islice(events, _RECORDS_AT_ONCE)):
             for name, group in _by_conversation(block).items():
                 self.counts[name] += len(group)
                 self._offsets[name].append(self._file.tell())

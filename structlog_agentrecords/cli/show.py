@@ -13,8 +13,7 @@ from collections.abc import Iterable
 from contextlib import closing
 
 from ..analysis.entries import UNKNOWN_ORDER, Entry, entries, is_unordered
-from ..analysis.limits import Limits
-from ..analysis.text import TextRenderer
+from ..analysis.text import Limits, TextRenderer
 from .inputs import Inputs
 from .terminal import say, stdout_status
 

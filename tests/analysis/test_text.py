@@ -120,6 +120,19 @@ def test_a_turn_stands_at_its_records_exact_time():
     assert kinds == ["history", "turn", "history"]
 
 
+def test_a_turn_with_no_time_is_still_shown():
+    assert "> assistant: Yes" in text_of(TURN.replace("-10-", "-13-"), on_problem=lambda _: None)
+
+
+def test_a_result_whose_call_is_long_forgotten_keeps_its_id():
+    (asked,) = ar.parse(message(0, "assistant"))
+    events = [asked | {"tool_calls": [call(str(n), "f")]} for n in range(4097)]
+    events += ar.parse(message(1, "tool", tool_call_id="0") + message(1, "tool", tool_call_id="1"))
+    lines = str(ar.transcript(events, max_records=None)).split("\n")
+    assert lines[-2] == '    + tool_call_id="0"'
+    assert lines[-1].endswith("tool f:")
+
+
 def test_halves_of_different_turns_are_both_kept():
     files = [file_of(TURN), file_of(record(30, **TURN_RECORD))]
     assert "turn=true" in str(ar.transcript(files, tz="UTC"))

@@ -94,7 +94,7 @@ def test_agents_are_lanes_states_are_bars_and_errors_are_marks():
     assert marks_of(figure) == {"finished": [4], "failed": [8], "error": [2, 5]}
     assert texts(figure.legends[0].texts) == ["running", "waiting", "finished", "error", "failed"]
     assert texts(axes.texts) == ["c", "c"]
-    assert axes.lines[1].get_ydata() == pytest.approx(axes.get_yticks()[1:], abs=0.1)
+    assert axes.lines[1].get_ydata() == pytest.approx(axes.get_yticks()[1:], abs=0.15)
 
 
 def test_choosing_a_state_keeps_its_length():

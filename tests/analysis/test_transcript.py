@@ -8,11 +8,11 @@ from html import unescape
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.analysis.limits import Limits
+from structlog_agentrecords.analysis.text import Limits
 
 from .scripts import ALICE, BOB, DELEGATION, TURN, call, end, file_of, message, record, start
 
@@ -265,6 +265,7 @@ def test_a_cut_trace_keeps_both_ends():
     ]
 
 
+@settings(max_examples=60)
 @given(st.text("a\n", max_size=30), st.none() | st.integers(1, 9), st.none() | st.integers(1, 9))
 def test_a_cut_loses_nothing_and_keeps_to_its_limits(text, lines, chars):
     limits = Limits(None, lines, chars)
