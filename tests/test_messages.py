@@ -380,6 +380,12 @@ def delegate(chat):
     chat.log(QUESTION, conversation="other")
 
 
+def test_a_message_record_written_by_hand_is_read_too():
+    line = '2026-10-21 18:00:00 [] [c] Alice Hm.\n\t{"role":"assistant","tool_calls":%s}\n'
+    records = ar.parse(line % '[{"id":"1","name":"search","arguments":"{}"},"odd"]')
+    assert ar.read_messages(records, conversation="c") == [says("Hm.", call("1"), "odd")]
+
+
 def test_several_agents_come_in_order_and_agent_narrows_them(chat):
     delegate(chat)
     assert [m["content"] for m in chat.read()][1:] == [None, "I am Bob.", "two", "stray"]

@@ -59,11 +59,24 @@ def test_the_summary_has_the_request_and_the_ending_in_whole_sentences(booking, 
         (["fix my build", ">```\nmake\n```\n- It builds now"], "fix my build\nIt builds now"),
         (["Book it.", ">It costs $5.", "Never mind."], "Book it. It costs $5. Never mind."),
         (["Thanks for that, but where is my bag?"], "Thanks for that, but where is my bag?"),
+        (
+            ["It hangs.", ">Reboot.", "It worked!", ">Glad to hear it."],
+            "It hangs. Reboot. It worked!",
+        ),
         (["Hi"], ""),
     ],
 )
 def test_short_conversations(texts, summary):
     assert digest_of(*texts).summary == summary
+
+
+def test_the_point_of_a_long_message_is_kept():
+    background = " ".join(
+        f"Harbour {n} handles grain, timber and steel all year." for n in range(20)
+    )
+    summary = digest_of(f"Book a berth. {background}", f">{background} Berth 7 is yours.").summary
+    assert summary.startswith("Book a berth.")
+    assert summary.endswith("Berth 7 is yours.")
 
 
 def test_a_request_that_does_not_fit_leaves_room_for_the_ending():
@@ -133,6 +146,10 @@ TASKS = "TODO: buy milk\nTODO: call the dentist\nTODO: call Bob\nTODO: send the 
         ("I called Bob, but I haven't called the dentist.", [2]),
         ("- [x] buy milk\ncall Bob ✅", [0, 2]),
         ("That's done.", [3]),
+        ("I finished calling Bob, and the report isn't done.", [2]),
+        ("I did call Bob.", [2]),
+        ("I got the report.", []),
+        ("I have bought no milk.", []),
         ("I bought milk. I need to buy milk again.", []),
         ("The report is not done.", []),
         ("I haven't finished the report.", []),
@@ -157,6 +174,7 @@ def test_the_mood_is_the_users_latest_and_has_its_course():
     assert found.sentiment == found.sentiments[-1]
     assert "\nMood: negative (-0.5, after +0.7, +0.0)" in str(found)
     assert digest_of(">Hello").sentiment == 0
+    assert "Mood" not in str(digest_of(">Hello"))
 
 
 def test_without_the_extra_only_the_mood_is_missing(booking, monkeypatch):

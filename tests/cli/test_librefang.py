@@ -25,6 +25,11 @@ def test_persistent_reaches_the_manifest(cli):
     assert manifest["hooks"]["persistent_subprocess"] is True
 
 
+def test_an_empty_home_is_refused(cli):
+    assert cli("librefang", "install", "--home", "")[0] == 2
+    assert not Path("plugins").exists()
+
+
 def test_the_default_home_is_printed_as_text(cli, monkeypatch):
     monkeypatch.setenv("LIBREFANG_HOME", "a\x1b[2J{b}")
     status, out, _ = cli("librefang", "install")

@@ -16,7 +16,7 @@ _WEIGHTS = {"user": 3, "arguments": 2, "assistant": 1}
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _TOKEN = re.compile(
     rf"""https?://[^\s<>"')\]*]+|{_MONTH} \d\d?(?=(?:st|nd|rd|th)?\b)"""
-    r"|(?<!\w')(?<!\w)[#$€£]?\w(?:[\w@./+-]|(?<=\d)[,:](?=\d))*"
+    r"|(?<!\w')(?<!\w)[#$€£/]?\w(?:[\w@./+-]|(?<=\d)[,:](?=\d))*"
 )
 # Masks, a JSON object's keys and JSON's escapes are nobody's words.
 _NOISE = re.compile(r'\[redacted:[\w-]+\]|"\w+" ?:|\\[nt]')

@@ -25,6 +25,7 @@ _COURTESY = re.compile(
     | (?: (?:\w+,\ )?thank(?:s|\ you)(?:\ \w+){0,2}\ for|i\ (?:really\ )?appreciate|no\ problem
         | (?:i\ )?hope\ (?:you|th)|i\ understand\ your|i\ apologi[sz]e\ for|(?:talk\ to|see)\ you
         | how\ (?:can|may)\ i\ (?:help|assist)|take\ care\b(?!\ of)
+        | (?:i'm\ )?(?:sorry|glad)\ to\ hear
       ) [^,;:\d]*$
     # A greeting with a name.
     | (?:my\ name\ is|hi|hello|hey|thanks|thank\ you|you're\ welcome),?
@@ -90,13 +91,23 @@ def _request_and_ending(found: list[_Sentence]) -> list[_Sentence]:
 
 
 def _pick(found: list[_Sentence], end: int, cue: re.Pattern[str]) -> _Sentence | None:
-    """Of the message at that *end* of *found*, the first sentence with the *cue*, or the first."""
+    """Of the message at that *end* of *found*, the first sentence with the *cue*.
+
+    Without one it is the first sentence of a request, or the fullest statement of an ending.
+    """
+
+    def rank(sentence: _Sentence) -> tuple[bool, bool, int]:
+        if sentence.stems and cue.search(sentence.text):
+            return True, True, 0
+        is_statement = _is_prose(sentence) and not sentence.text.endswith("?")
+        return (False, is_statement, len(sentence.stems)) if end else (False, False, 0)
+
     message = [sentence for sentence in found if sentence.message == found[end].message]
-    return max(message, key=lambda s: (bool(s.stems), bool(cue.search(s.text))), default=None)
+    return max(message, key=rank, default=None)
 
 
 def _fit(required: list[_Sentence], max_chars: int) -> dict[int, str]:
-    """Their texts by position. Those that are too long get equal shares of what the others leave."""
+    """Their texts by position. Those that are too long share what the others leave."""
     texts = {}
     room = max_chars + 1  # The last one needs no space after it.
     for done, sentence in enumerate(sorted(required, key=lambda s: len(s.text))):
@@ -108,12 +119,16 @@ def _fit(required: list[_Sentence], max_chars: int) -> dict[int, str]:
 def _by_weight(found: list[_Sentence], end_messages: set[int]) -> list[_Sentence]:
     """A sentence weighs more the more messages use its words, for its length."""
     uses = Counter(stem for _, stem in {(s.message, stem) for s in found for stem in s.stems})
+    # A long message most often has its point in its first or its last sentence.
+    ends = [[s.position for s in found if s.message == message] for message in end_messages]
+    edges = {positions[side] for positions in ends for side in (0, -1)}
 
     def weight(sentence: _Sentence) -> float:
         shared = sum(uses[stem] ** 0.5 for stem in sentence.stems) / len(sentence.text) ** 0.5
         is_users = sentence.role == "user"
         factors = [
             (3.0, sentence.message in end_messages),
+            (3.0, sentence.position in edges),
             (1.5, bool((_REQUEST if is_users else _OUTCOME).search(sentence.text))),
             (0.5, not is_users and sentence.text.endswith("?")),
         ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-POLITE_WORDS = """
+_POLITE_WORDS = """
     hello hi hey dear greetings good morning afternoon evening thanks thank please welcome bye
     goodbye cheers sorry sure ok okay alright great perfect wonderful awesome excellent certainly
     absolutely course glad happy appreciate worries oh ah wow well nice fine help assist assistance
@@ -17,13 +17,14 @@ _COMMON_WORDS = """
     have having he her here him his how however i if in instead into is it its just know later let
     like look looking lot make many may maybe me might more most much must my need needs next no not
     nothing now of off on once one only or other our out over own proceed provide quick quite really
-    right said same say see seems she should since so some something soon sounds still such take
+    remind right said say see seems she should since so some something soon sounds still such take
     tell than that the their them then there these they thing things think this those though through
     to today tomorrow tonight too try um under until up us use using very want wanted was way we
     were what when where whether which while who why will with within without would yeah yes yet you
-    your don didn doesn isn wasn aren haven hasn won couldn wouldn shouldn basically hope wondering
+    same todo your don didn doesn isn wasn aren haven hasn won couldn wouldn shouldn
+    never hear basically hope wondering
 """
-POLITE = frozenset(POLITE_WORDS.split())
+POLITE = frozenset(_POLITE_WORDS.split())
 FILLER = POLITE | frozenset(_COMMON_WORDS.split())
 
 _WORD = re.compile(r"(?<!\w')\b\w+")  # It leaves out the endings of "I'll" and "Ann's".

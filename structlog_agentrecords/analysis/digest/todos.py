@@ -29,12 +29,17 @@ _OPENERS = {
 }
 _CHECKED = ("[x]", "☑", "✅")
 _TAIL = re.compile(r"(?:[ ,](?:and|but|also|then|please|thanks)){1,3}$", re.IGNORECASE)
-_CLAUSE_END = re.compile(r";| but |(?:,| and| so) (?=(?:I|we|still|not|now)\b)", re.IGNORECASE)
-_DONE = re.compile(r"\b(?:done|did|finished|completed?|handled|resolved|taken|took|sorted)\b|✅")
+_CLAUSE_END = re.compile(
+    r";| but |, and |(?:,| and| so) (?=(?:I|we|still|not|now)\b)", re.IGNORECASE
+)
+_DONE = re.compile(r"\b(?:done|finished|completed?|handled|resolved|sorted|t\w+ care of)\b|✅")
+# These say that a task is done only beside its very words, as in "I did the laundry".
+_VAGUE_PAST = re.compile(r"\b(?:did|took|taken|went|got|made|gave)\b")
 _NOT_DONE = re.compile(
-    r"\b(?:not|never|nothing|cannot|yet|still|will|would|should|must|needs?|going|once|when|if"
-    r"|until|unless|almost|nearly|half\w*|part(?:ial)?ly|far from|unable|failed|forgot|remind\w*"
-    r"|be|being|(?:to|please) (?:complete|get)|(?:have|has|did|is|was)nt)\b|^please|n't|'ll|\?"
+    r"\b(?:not|no(?!,)|never|nothing|cannot|yet|still|will|would|should|must|needs?|going|once"
+    r"|when|if|until|unless|almost|nearly|half\w*|part(?:ial)?ly|far from|unable|failed|forgot"
+    r"|remind\w*|be|being|(?:to|please) (?:complete|get)|(?:have|has|did|is|was)nt)\b"
+    r"|^please|n't|'ll|\?"
 )
 _NAME = re.compile(r"(?<= )[A-Z]\w+|\b\w*\d\w*")
 _IRREGULAR = """
@@ -92,12 +97,15 @@ class _Tasks:
             return
         says_done = _DONE.search(lowered) is not None
         pasts = [word for word in words(lowered) if word.endswith("ed") or word in _VERB_OF_PAST]
-        verbs, stems = set(_stems(" ".join(pasts))), set(_stems(_DONE.sub("", lowered)))
+        verbs = set(_stems(" ".join(pasts)))
+        rest, vague_pasts = _VAGUE_PAST.subn("", _DONE.sub("", lowered))
+        stems = set(_stems(rest))
         names = set(_NAME.findall(clause))
         open_tasks = [
             task
             for task in self._candidates(stems)
-            if not task.is_done and (says_done or task.stems[0] in verbs)
+            if not task.is_done
+            if says_done or task.stems[0] in verbs or (vague_pasts and stems == set(task.stems))
             if not _names_another(names, set(_NAME.findall(task.text)))
         ]
         named = [task for task in open_tasks if stems.issuperset(task.stems[:2])]
