@@ -150,7 +150,7 @@ _CREDENTIALS = re.compile(
     rf"|([\w-]{{2,32}} (?![A-Z]?[a-z]{{1,15}}+(?![\w=:-])|\[){_CREDENTIAL})",
     re.ASCII,
 )
-_CONDITION = re.compile(r"(?:\b(?:if|elif|while|(?:and|or) not|for \w+ in)(?: not)?|=) [\w.]*\Z")
+_CONDITION = re.compile(r"(?:\b(?:if|elif|while|(?:and|or) not|for \w+ in)(?: not)?|==) [\w.]*\Z")
 _IN_LIST = re.compile(rf"(?:(?P<pairs>\(|[\[,]\s*\[)|\[)\s*b?{_QUOTE}\Z")
 
 
