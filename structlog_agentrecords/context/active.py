@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextvars import ContextVar, Token
-from typing import Any
+from contextvars import ContextVar, Token, copy_context
+from typing import Any, TypeVar
 
 from .origins import attach_scope
 from .position import (
     SCOPE_POSITION,
     UNBOUND,
     VARIABLES,
+    Position,
     SharedEpisode,
     distinct,
     next_serial,
@@ -19,6 +20,7 @@ from .position import (
 
 _stack: ContextVar[tuple[ActiveScope, ...]] = ContextVar("agentrecords_scopes", default=())
 _PRUNE_AT = 64
+_R = TypeVar("_R")
 
 
 def bindings_for(**keys: object) -> dict[str, object]:
@@ -105,3 +107,10 @@ class ActiveScope:
         position = position_here(own)
         if self._bindings or any(value is not UNBOUND for value in position.bindings().values()):
             attach_scope(error, position, self._serial, [active._serial for active in stack])
+
+
+def run_at(position: Position, function: Callable[..., _R], *args: object) -> _R:
+    """Call *function* with the keys of *position*, in a copy of the present Context."""
+    context = copy_context()
+    context.run(ActiveScope(position.bindings()).__enter__)
+    return context.run(function, *args)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import traceback
 from contextlib import suppress
 
 from .position import next_serial
@@ -20,7 +21,9 @@ def delivered_since(serial: int) -> bool:
     return _last_delivery > serial
 
 
-def report(text: str) -> None:
+def report(text: str, fault: Exception | None = None) -> None:
     """Write to standard error, since a warning may be set to raise and the log may be broken."""
     with suppress(Exception):
-        sys.stderr.write(f"structlog-agentrecords: {text}\n")
+        # The exception that was being handled is the application's, and may hold a secret.
+        trace = "" if fault is None else "".join(traceback.format_exception(fault, chain=False))
+        sys.stderr.write(f"structlog-agentrecords: {text}\n{trace}")

@@ -14,8 +14,8 @@ from structlog.contextvars import get_contextvars, unbind_contextvars
 from ..format.episodes import END_VERBS, change_text, end_text, start_text
 from ..format.interruptions import reraise_interruption
 from ..format.messages import ROLES
-from ..format.values import format_trace, to_text
-from .active import ActiveScope, bindings_for
+from ..format.values import to_text
+from .active import ActiveScope, bindings_for, run_at
 from .delivery import report
 from .merge import EPISODE_FIELDS
 from .origins import attach_scope
@@ -58,6 +58,7 @@ class episode:
         self._shared = SharedEpisode(_text_or_none(state))
         self._start: tuple[Context, Position] | None = None
         self._has_ended = False
+        self._on_error: Callable[[Exception], None] | None = None
         # Held while announcing too, so that the records are in the order of the changes.
         self._lock = threading.RLock()
 
@@ -144,16 +145,23 @@ class episode:
     def _announce(self, text: str, **fields: object) -> None:
         if self._announces and self._start is not None:
             context, position = self._start
-            context.copy().run(_write_history, position, text, fields)
+            try:
+                context.copy().run(run_at, position, _write_history, text, fields)
+            except Exception as error:
+                reraise_interruption(error)
+                if self._on_error is None:
+                    report(f"could not log {text!r}", error)
+                else:
+                    self._on_error(error)
 
 
-def begin(new: episode) -> Position:
+def begin(new: episode, on_error: Callable[[Exception], None] | None = None) -> Position:
     """Start *new*, and return the position of the records inside it."""
     with new._lock:
         if new._start is not None or new._has_ended:
             raise RuntimeError(f"episode {new._name} has been entered before; call episode() again")
         parent, position = position_here({}).episode, position_here(new._bindings())
-        new._start = copy_context(), position
+        new._start, new._on_error = (copy_context(), position), on_error
         fields = {} if parent is None else {"parent_episode_id": parent.id}
         new._announce(start_text(new._name), **fields)
     return position
@@ -189,14 +197,9 @@ def _text_or_none(state: object) -> str | None:
     return None if state is None else to_text(state)
 
 
-def _write_history(position: Position, text: str, fields: dict[str, object]) -> None:
+def _write_history(text: str, fields: dict[str, object]) -> None:
     """Runs in a Context that is thrown away."""
-    ActiveScope(position.bindings()).__enter__()
     EPISODE_FIELDS.set(fields)
-    try:
-        if get_contextvars().get("role") in ROLES:  # It would make this line a message.
-            unbind_contextvars("role")
-        structlog.get_logger().info(text, history=True)
-    except Exception as error:
-        reraise_interruption(error)
-        report(f"could not log {text!r}\n{format_trace(error)}")
+    if get_contextvars().get("role") in ROLES:  # It would make this line a message.
+        unbind_contextvars("role")
+    structlog.get_logger().info(text, history=True)

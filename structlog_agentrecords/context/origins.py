@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Iterator
-from contextlib import suppress
 from traceback import walk_tb
 from typing import TypedDict
 
+from ..format.interruptions import reraise_interruption
 from ..format.values import to_text
 from .position import UNBOUND, Position, SharedEpisode, next_serial
 
@@ -37,7 +37,7 @@ def attach_scope(
 
     A scope names those *enclosing* it. A run cannot, as it does not know where it is awaited.
     """
-    with suppress(Exception):
+    try:
         keys = _plain_keys(position)
         # `except*` makes new groups of the same leaves, so only the leaves remember.
         for leaf in _leaves(error, through_causes=False):
@@ -60,6 +60,8 @@ def attach_scope(
                 identity=[os.getpid(), id(leaf)],
             )
             _store(leaf, origin)
+    except Exception as fault:
+        reraise_interruption(fault)
 
 
 def origin_keys(error: BaseException) -> dict[str, object]:
@@ -72,7 +74,8 @@ def origin_keys(error: BaseException) -> dict[str, object]:
             for key, value in first.items()
             if all(key in other and to_text(other[key]) == to_text(value) for other in others)
         }
-    except Exception:
+    except Exception as fault:
+        reraise_interruption(fault)
         return {}
 
 

@@ -1,0 +1,1 @@
+"""Record what agent frameworks do, through their own hooks. Adapters only log events."""

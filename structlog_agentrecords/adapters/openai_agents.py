@@ -1,0 +1,169 @@
+"""The OpenAI Agents SDK, through a trace processor."""
+
+from __future__ import annotations
+
+import json
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+from ..context.episode import outcome_of
+from ..extras import require
+from ..format.messages import list_messages
+from .steps import Adapter, Error, Step, guarded
+
+_MODEL_SPANS = ("response", "generation")
+_DISABLED = (
+    "the OpenAI Agents SDK has tracing disabled, so its runs are not recorded: enable it, and to "
+    "export nothing call agents.set_trace_processors([]) before instrument_openai_agents()."
+)
+_REMOVED = (
+    "set_trace_processors() has stopped the recording of the OpenAI Agents SDK's runs: "
+    "call instrument_openai_agents() after it."
+)
+
+
+def instrument_openai_agents(*, content: bool = True) -> Adapter:
+    """Record every run of the OpenAI Agents SDK. `content=False` leaves out messages' text.
+
+    The SDK's other trace processors stay. `.uninstrument()` on the result undoes this.
+    """
+    adapter = _adapter().activate(content)
+    if adapter not in adapter.tracing.get_trace_processors():
+        adapter.tracing.add_trace_processor(adapter)
+    if adapter.tracing.get_trace_provider().is_disabled():
+        adapter.tell_once("tracing", _DISABLED)
+    return adapter
+
+
+@cache
+def _adapter() -> _Processor:
+    base = require("agents.tracing", "openai-agents").TracingProcessor
+    return type("Processor", (_Processor, base), {})()  # type: ignore[no-any-return]
+
+
+class _Span(Step):
+    call_id: str | None = None
+    # The rest is for an agent's span.
+    tripped: str | None = None
+    undecided: tuple[tuple[_Span, str, float], ...] = ()
+    """Tool calls that gave `None`. They returned it if the run goes on, and else await approval."""
+
+    def agent(self) -> _Span:
+        is_top = self.episode is not None or not isinstance(self.parent, _Span)
+        return self if is_top else self.parent.agent()  # type: ignore[union-attr]
+
+
+class _Processor(Adapter):
+    framework = "the OpenAI Agents SDK"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tracing = require("agents.tracing", "openai-agents")
+        self._items = require("agents", "openai-agents").ItemHelpers
+
+    def uninstrument(self) -> None:
+        self.tracing.remove_trace_processor(self)
+        super().uninstrument()
+
+    def current_step(self) -> Step | None:
+        span = self.tracing.get_current_span()
+        if span is None:
+            return None
+        step = self.steps.get(span)
+        if step is None and span.span_data.type in ("agent", "turn", "function"):
+            if span.started_at is None:
+                self.tell_once("tracing", _DISABLED)
+            elif self not in self.tracing.get_trace_processors():
+                self.tell_once("tracing", _REMOVED)
+        return step
+
+    @guarded
+    def on_span_start(self, span: Any) -> None:
+        kind, parent = span.span_data.type, self.current_step()
+        if parent is None and kind not in ("task", "agent", *_MODEL_SPANS):
+            return
+        if isinstance(parent, _Span) and kind in ("turn", "handoff", *_MODEL_SPANS):
+            self._go_on(parent.agent())
+        # A task is one call of the runner, whose agents hand one history on.
+        self.steps[span] = step = _Span(
+            self,
+            parent,
+            getattr(self.tracing.get_current_trace(), "group_id", None),
+            is_tool=kind == "function",
+            new_dialogue=kind == "task",
+        )
+        if kind == "agent":
+            step.start_episode(span.span_data.name)
+
+    @guarded
+    def on_function_tool_call_id(self, span: Any, call_id: str) -> None:
+        if isinstance(step := self.steps.get(span), _Span):
+            step.call_id = call_id
+
+    @guarded
+    def on_span_end(self, span: Any) -> None:
+        if not isinstance(step := self.steps.get(span), _Span):
+            return
+        data, state = span.span_data, None
+        error: Error = step.raised()
+        try:
+            if data.type in _MODEL_SPANS:
+                self._end_model_call(step, data, has_failed=bool(error or span.error))
+            elif data.type == "function" and outcome_of(error) != "cancelled":
+                # The SDK wraps a tool's own exception in a `UserError`.
+                cause = getattr(error, "__cause__", None) or error
+                self._end_tool_call(step, data, cause or _error_of(span))
+            elif data.type == "handoff" and data.to_agent and step.dialogue.open_calls:
+                # The span has neither the call's id nor its result. Tools have run by now, so the
+                # handoff is the first call that is still open.
+                call_id, tool = next(iter(step.dialogue.open_calls.items()))
+                result = json.dumps({"assistant": data.to_agent})
+                step.record_result(tool, call_id, result, None, step.duration_ms())
+            elif data.type == "guardrail" and data.triggered:
+                step.agent().tripped = f"Guardrail tripwire triggered: {data.name}"
+            elif data.type == "agent":
+                # A stream reports some failures to its consumer, and itself ends quietly.
+                if outcome_of(error) != "failed":
+                    error = step.tripped or error or _error_of(span)
+                state = "waiting" if error is None and step.undecided else None
+        finally:
+            step.end(error, state)
+
+    def _end_model_call(self, step: _Span, data: Any, *, has_failed: bool) -> None:
+        step.record_input(list_messages(data.input))
+        if has_failed:
+            return
+        usage = data.usage or {}
+        tokens = {key: usage.get(key) for key in ("input_tokens", "output_tokens")}
+        if data.type == "response":
+            step.record_reply([data.response] if data.response else [], **tokens)
+        else:
+            step.record_reply(data.output or [], model=data.model, **tokens)
+
+    def _end_tool_call(self, step: _Span, data: Any, error: Error) -> None:
+        if error is None and data.output is None and data.input is not None:
+            step.agent().undecided += ((step, data.name, step.duration_ms()),)
+        else:
+            output = None if data.output is None else self._as_sent(data.output)
+            step.record_result(data.name, step.call_id, output, error, step.duration_ms())
+
+    def _go_on(self, agent: _Span) -> None:
+        undecided, agent.undecided = agent.undecided, ()
+        for step, tool, duration_ms in undecided:
+            step.record_result(tool, step.call_id, self._as_sent(None), None, duration_ms)
+
+    def _as_sent(self, output: object) -> object:
+        return self._items.tool_call_output_item(SimpleNamespace(call_id=""), output)["output"]
+
+    def _ignore(self, *_: object) -> None:
+        """A trace starts in the context of a stream's consumer, and nothing is buffered."""
+
+    on_trace_start = on_trace_end = shutdown = force_flush = _ignore
+
+
+def _error_of(span: Any) -> str | None:
+    if span.error is None:
+        return None
+    details = (span.error.get("data") or {}).get("error")
+    return f"{span.error['message']}: {details}" if details else str(span.error["message"])

@@ -1,0 +1,227 @@
+"""What all adapters share: a framework's steps become positions, episodes and records."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import wraps
+from time import perf_counter
+from typing import Any, Self, TypeVar
+from weakref import WeakKeyDictionary
+
+import structlog
+
+from ..context.active import run_at
+from ..context.delivery import delivered_since, report
+from ..context.episode import begin, episode, error_text, outcome_of
+from ..context.messages import log_records
+from ..context.origins import attach_scope
+from ..context.position import RUN_FINDERS, UNBOUND, Position, position_here
+from ..format.chat import Record
+from ..format.interruptions import reraise_interruption
+from ..format.vendors import message_records
+from .dialogue import Dialogue
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+Error = BaseException | str | None
+"""An exception, or its type and text where a framework gives no more."""
+
+
+def guarded(hook: _F) -> _F:
+    """For an adapter's hooks: they do nothing once it is undone, and never raise into a run."""
+
+    @wraps(hook)
+    def call(adapter: Adapter, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return hook(adapter, *args, **kwargs) if adapter.is_active else None
+        except Exception as error:
+            adapter.report_fault(error)
+            return None
+
+    return call  # type: ignore[return-value]
+
+
+class Adapter:
+    """Records one framework's runs. `uninstrument`, or the end of a `with` block, undoes that."""
+
+    framework: str
+
+    def __init__(self) -> None:
+        self.content = True
+        self.is_active = False
+        # A step lasts as long as the framework's own object for it. So a thread that outlives its
+        # run is still filed under it, and there is nothing to clean up.
+        self.steps: WeakKeyDictionary[Any, Step] = WeakKeyDictionary()
+        self.open_episodes: dict[Step, None] = {}
+        self._told: set[str] = set()
+
+    def current_step(self) -> Step | None:
+        """The step that the running code is in. Called for every record."""
+        raise NotImplementedError
+
+    def activate(self, content: bool) -> Self:
+        if not isinstance(content, bool):
+            raise TypeError(f"content must be True or False, not {content!r}")
+        self.content = content
+        if not self.is_active:
+            self.is_active = True
+            self._told.clear()
+            RUN_FINDERS.append(self._find_run)
+        return self
+
+    def uninstrument(self) -> None:
+        """Stop recording. Episodes that are still open end as `cancelled`."""
+        if self.is_active:
+            self.is_active = False
+            RUN_FINDERS.remove(self._find_run)
+            for step in reversed([*self.open_episodes]):
+                step.end(state="cancelled")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.uninstrument()
+
+    def tell_once(self, topic: str, text: str, fault: Exception | None = None) -> None:
+        if topic not in self._told:
+            self._told.add(topic)
+            report(text, fault)
+
+    def report_fault(self, error: Exception) -> None:
+        reraise_interruption(error)
+        self._told.add("delivery")
+        text = f"could not record part of a run of {self.framework}; later faults are not shown"
+        self.tell_once("fault", text, error)
+
+    @guarded
+    def _find_run(self) -> Position | None:
+        step = self.current_step()
+        return None if step is None else step.position
+
+
+class Step:
+    """A part of a run that the framework reports: an agent, node, model call, tool call or other.
+
+    Make it in the callback for its start. *conversation* is the framework's id, if it has one.
+    """
+
+    def __init__(
+        self,
+        adapter: Adapter,
+        parent: Step | None,
+        conversation: object = None,
+        *,
+        is_tool: bool = False,
+        new_dialogue: bool = False,
+    ) -> None:
+        self.adapter, self.parent, self.is_tool = adapter, parent, is_tool
+        self.episode: episode | None = None
+        self._conversation = conversation
+        self.children: dict[Step, None] = {}
+        self._started = perf_counter()
+        self._handled = id(sys.exception())
+        # Only code that runs inside the parent can have opened a scope that should win over it.
+        is_inside = parent is None or parent is adapter.current_step()
+        position = position_here({} if is_inside or not parent else parent.position.bindings())
+        self.in_agent: bool = parent.in_agent if parent else any(find() for find in RUN_FINDERS)
+        is_own = conversation is not None and (not parent or conversation != parent._conversation)
+        if is_own and (not self.in_agent or position.conversation is UNBOUND):
+            position = position._replace(conversation=conversation)
+        self.position: Position = position
+        self._owns_dialogue = not parent or parent.is_tool or new_dialogue
+        self.dialogue: Dialogue = (
+            parent.dialogue
+            if parent and not self._owns_dialogue
+            else Dialogue(position.conversation)
+        )
+        if parent:
+            parent.children[self] = None
+
+    def start_episode(self, agent: str) -> None:
+        """Make this step a run of *agent*."""
+        self.episode, self.in_agent = episode(agent, agent=agent), True
+        self.adapter.open_episodes[self] = None
+        inside = run_at(self.position, begin, self.episode, self.adapter.report_fault)
+        self.position = position_here(inside.bindings())
+
+    def end(self, error: Error = None, state: str | None = None) -> None:
+        """*state* is needed only where *error* does not tell it."""
+        state = state or outcome_of(error)
+        if isinstance(error, BaseException):
+            attach_scope(error, self.position, self.position.serial)
+        if state != "finished":  # A framework may end these later, or never.
+            for child in [*self.children]:
+                child.end(state="cancelled")
+        self.children.clear()
+        if self.parent:
+            self.parent.children.pop(self, None)
+        if self._owns_dialogue:
+            self.dialogue.close(is_finished=state == "finished")
+        if self.episode is not None:
+            self.adapter.open_episodes.pop(self, None)
+            self.episode.end(None if error is None else self._error_text(error), state=state)
+            self._check_delivery()
+
+    def raised(self) -> BaseException | None:
+        """The exception that is ending this step, for a callback that is not given it."""
+        error = sys.exception()
+        return None if id(error) == self._handled else error
+
+    def duration_ms(self) -> float:
+        return round((perf_counter() - self._started) * 1000, 1)
+
+    def record_input(self, history: Sequence[object]) -> None:
+        with self.dialogue.lock:
+            self._log(self.dialogue.new_records(history))
+
+    def record_reply(self, replies: Sequence[object], **facts: Any) -> None:
+        """Without *replies*, as when a framework keeps content back, the *facts* alone."""
+        facts.setdefault("duration_ms", self.duration_ms())
+        records = [record for reply in replies for record in message_records(reply)]
+        records = records or [{"event": "", "role": "assistant"}]
+        with self.dialogue.lock:
+            for record in records:
+                self.dialogue.reply(record)
+            self._log(records, **facts)
+        if not self.in_agent:
+            self._check_delivery()
+
+    def record_result(
+        self, tool: str, call_id: str | None, output: object, error: Error, duration_ms: float
+    ) -> None:
+        """*output* is text or content blocks, or `None` if the tool gave the model nothing."""
+        text = None if error is None else self._error_text(error)
+        content = (text or "") if output is None else output
+        record = message_records({"type": "function_call_output", "output": content})[0]
+        record |= {"tool": tool} if call_id is None else {"tool": tool, "tool_call_id": call_id}
+        with self.dialogue.lock:
+            self._log(self.dialogue.result(record), duration_ms=duration_ms, error=text)
+        if error is not None:
+            fields: dict[str, Any] = {"tool": tool, "tool_call_id": call_id, "error": text}
+            if isinstance(error, BaseException) and self.adapter.content:
+                fields["exc_info"] = error
+            self._write(lambda: structlog.get_logger().error("tool call failed", **fields))
+
+    def _error_text(self, error: BaseException | str) -> str:
+        """Under `content=False` only the type, since the text may quote a message."""
+        text = error_text(error)
+        return text if self.adapter.content else text.partition(":")[0]
+
+    def _log(self, records: list[Record], **fields: Any) -> None:
+        if records:
+            self._write(lambda: log_records(records, content=self.adapter.content, **fields))
+
+    def _write(self, log: Callable[[], object]) -> None:
+        try:
+            run_at(self.position, log)
+        except Exception as error:
+            self.adapter.report_fault(error)
+
+    def _check_delivery(self) -> None:
+        if not delivered_since(self.position.serial):
+            self.adapter.tell_once(
+                "delivery",
+                f"runs of {self.adapter.framework} are not being recorded: put "
+                "Recorder(directory) in structlog's processors, and let events at `info` reach it.",
+            )
