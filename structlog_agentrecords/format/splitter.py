@@ -85,7 +85,7 @@ class Splitter:
         data = self._decoder.feed(chunk)
         for start in range(0, len(data), MAX_CHUNK_BYTES):
             self._append(data[start : start + MAX_CHUNK_BYTES])
-        return list(self._newlines.take())
+        return self._newlines.take()
 
     def flush(self) -> Items:
         """The writer has gone quiet: give the last record, unless more of it has begun."""
@@ -94,7 +94,7 @@ class Splitter:
         if not unended or unended.isdigit():
             self._emit(self._whole)
         self._report_preamble(may_raise=False)
-        return list(self._newlines.take(force=True))
+        return self._newlines.take(force=True)
 
     def close(self) -> Items:
         """The data has ended."""
@@ -107,7 +107,7 @@ class Splitter:
         self._emit(self._whole)
         if not is_cr_only:
             self._report_preamble(may_raise=self._needs_records)
-        return list(self._newlines.take(force=True))
+        return self._newlines.take(force=True)
 
     def _append(self, data: bytes) -> None:
         old_size = len(self._buffer)
