@@ -7,7 +7,7 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 
 import pandas as pd
 
@@ -21,7 +21,7 @@ from ..reading.opening import new_splitter, split
 from ..reading.options import ReadOptions
 from ..reading.parsing import FileParser
 from ..reading.sources import DISK, Input
-from .columns import Batch
+from .columns import BATCH_EVENTS, batches, join
 from .frames import as_pandas
 from .schema import Schema
 
@@ -112,21 +112,23 @@ class Partition:
     def survey(self, empty: Schema) -> tuple[Schema, list[FileRange]]:
         schema = copy.deepcopy(empty)
         events, ranges = self._read()
-        schema.observe(events)
+        while some := list(islice(events, BATCH_EVENTS)):
+            schema.observe(some)
         return schema, ranges
 
     def load(self, schema: Schema) -> pd.DataFrame:
         events, ranges = self._read()
+        parts = list(batches(events, schema))
         for surveyed, part in zip(self.ranges, ranges, strict=True):
             if part.checksum != surveyed.checksum:
                 reason = "rotated, rewritten or removed since to_dask was called; call it again"
                 raise RecordError(reason, part.found.path)
-        frame = as_pandas(Batch(events, schema).frame(schema), schema.zone)
+        frame = as_pandas(join(parts, schema), schema.zone)
         return frame.set_axis(pd.RangeIndex(self.rows.start, self.rows.stop))
 
-    def _read(self) -> tuple[list[Event], list[FileRange]]:
+    def _read(self) -> tuple[Iterator[Event], list[FileRange]]:
         ranges = [copy.copy(part) for part in self.ranges]  # a task must not change its input
-        return list(chain.from_iterable(part.events(self.options) for part in ranges)), ranges
+        return chain.from_iterable(part.events(self.options) for part in ranges), ranges
 
 
 def gather(ranges: Iterable[FileRange], size: int) -> Iterator[list[FileRange]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from itertools import islice
@@ -12,6 +13,9 @@ from ..extras import require
 from ..format.records import Event
 from .spool import spooled
 
+_BATCH_BYTES = 512 * 1024  # its events fit the processor's cache
+_BATCHES_IN_ROW_GROUP = 16
+
 
 def write_parquet(
     events: Iterable[Event],
@@ -21,18 +25,24 @@ def write_parquet(
     zone: tzinfo | None,
     locate: bool,
 ) -> None:
-    parquet = require("pyarrow.parquet")
-    from ..analysis.columns import Batch  # needs polars
+    parquet, polars = require("pyarrow.parquet"), require("polars")
+    from ..analysis.columns import Batch
 
     schema = Schema(zone, locate=locate)
 
-    def observed(events: Iterator[Event]) -> Iterator[list[Event]]:
-        while batch := list(islice(events, 2000)):
-            schema.observe(batch)
-            yield batch
+    def pickled_batches(rest: Iterator[Event]) -> Iterator[bytes]:
+        # Records may be of any size, so each batch's size sets the next one's length.
+        length = 16
+        while some := list(islice(rest, length)):
+            batch = Batch(some, schema)
+            schema.update(batch.schema)
+            yield (data := pickle.dumps(batch))
+            length = min(2 * length, 1 + length * _BATCH_BYTES // len(data))
 
-    with spooled(observed(iter(events)), spool_folder) as batches:
+    with spooled(pickled_batches(iter(events)), spool_folder) as batches:
+        names = schema.field_columns()
         types = Batch([], schema).frame(schema).to_arrow().schema
         with parquet.ParquetWriter(file, types, compression="zstd") as writer:
-            for batch in batches:
-                writer.write_table(Batch(batch, schema).frame(schema).to_arrow())
+            while group := list(islice(batches, _BATCHES_IN_ROW_GROUP)):
+                frames = [pickle.loads(data).frame(schema, names) for data in group]
+                writer.write_table(polars.concat(frames).to_arrow())

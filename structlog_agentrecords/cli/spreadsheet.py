@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from functools import lru_cache
 from math import isfinite
 from typing import IO, Any
 
@@ -21,7 +20,8 @@ from .spool import spooled
 _MAX_COLUMNS = 1000
 _OTHER_FIELDS = "other_fields"
 _BATCH_CHARS = 256 * 1024
-_MAX_CACHED_CHARS = 40
+_MAX_CACHED_CHARS = 30
+_MAX_CACHED_TEXTS = 4096
 # Some spreadsheets trim a cell first, and some take the full-width signs.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00\ufeff]*+[=+\-@＝＋－＠]")
 
@@ -49,6 +49,7 @@ class _Columns:
     def __init__(self) -> None:
         self._places = {key: place for place, key in enumerate(RECORD_COLUMNS)}
         self._has_others = False
+        self._texts = _TextCells()
 
     def batches(self, events: Iterable[Event]) -> Iterator[tuple[int, list[str]]]:
         """Lists of rows that have the same number of cells, each after that number."""
@@ -63,24 +64,25 @@ class _Columns:
         yield width, rows
 
     def _cells(self, event: Event) -> list[str]:
-        places, others = self._places, {}
+        places, texts = self._places, self._texts
         cells = [""] * len(places)
-        for key, value in event.items():
-            if type(value) is str and len(value) <= _MAX_CACHED_CHARS:
-                cell = _short_text_cell(value)
-            else:
-                cell = _CELL_OF_TYPE[type(value)](value)
-            if key in places:
-                cells[places[key]] = cell
-            elif len(cells) < _MAX_COLUMNS:
-                places[key] = len(cells)
-                cells.append(cell)
-            else:
-                others[key] = value
-        if others:
-            self._has_others = True
-            cells.append(_json_cell(others))
+        try:
+            for key, value in event.items():
+                kind = type(value)
+                cells[places[key]] = texts[value] if kind is str else _CELL_OF_TYPE[kind](value)
+        except KeyError:
+            return self._cells_with_new_keys(event)
         return cells
+
+    def _cells_with_new_keys(self, event: Event) -> list[str]:
+        others = {}
+        for key in [key for key in event if key not in self._places]:
+            if len(self._places) < _MAX_COLUMNS:
+                self._places[key] = len(self._places)
+            else:
+                others[key] = event.pop(key)
+                self._has_others = True
+        return self._cells(event) + ([_json_cell(others)] if others else [])
 
     def headings(self) -> list[str]:
         """A key that has to be changed never takes the heading of another."""
@@ -89,6 +91,18 @@ class _Columns:
             heading = escape_surrogates(f"'{key}" if _FORMULA.match(key) else key)
             headings.append(key if heading == key else unique_key(heading, self._places, headings))
         return [*headings, unique_key(_OTHER_FIELDS, headings)] if self._has_others else headings
+
+
+class _TextCells(dict[str, str]):
+    """Each text's cell. Short texts, such as levels, agents and ids, repeat and are cached."""
+
+    def __missing__(self, text: str) -> str:
+        cell = _text_cell(text)
+        if len(text) <= _MAX_CACHED_CHARS:
+            if len(self) >= _MAX_CACHED_TEXTS:
+                self.clear()
+            self[text] = cell
+        return cell
 
 
 def _text_cell(text: str) -> str:
@@ -110,9 +124,7 @@ def _float_cell(number: float) -> str:
     return repr(number) if isfinite(number) else _text_cell(json.dumps(number))
 
 
-_short_text_cell = lru_cache(maxsize=4096)(_text_cell)
 _CELL_OF_TYPE: dict[type, Callable[[Any], str]] = {
-    str: _text_cell,
     int: str,
     float: _float_cell,
     bool: lambda value: "true" if value else "false",

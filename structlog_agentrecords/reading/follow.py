@@ -56,7 +56,7 @@ def follow(
         raise ValueError(f"last must be a number of records, 0 or more, not {last!r}")
     checked, stop = ReadOptions(**options), stop or threading.Event()
     places = [_path_or_stream(place) for place in places_of(source)]
-    inputs = find_inputs(place for place in places if not wait or _is_there(place))
+    inputs = find_inputs(place for place in places if not wait or is_there(place))
     if not any(found.is_named and found.identity is None for found in inputs):
         paths = [place for place in places if isinstance(place, str)]
         return _Follower(paths, inputs, checked).events(stop, poll_interval, quiet_time, last)
@@ -71,7 +71,7 @@ def _path_or_stream(place: str | IO[Any]) -> str | IO[Any]:
     return name if isinstance(name, str) and os.path.isfile(name) else place
 
 
-def _is_there(place: str | IO[Any]) -> bool:
+def is_there(place: str | IO[Any]) -> bool:
     return not isinstance(place, str) or os.path.exists(place) or bool(DISK.matches(place))
 
 

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
+from structlog_agentrecords.cli import main
 from structlog_agentrecords.reading import opening, scanning
 
 from ..processes import run
@@ -305,3 +306,11 @@ def test_a_warning_spells_a_file_names_control_characters(tmp_path):
     with pytest.warns(ar.RecordWarning, match=r"\\x1b\[2J\\n\.log:1: text before") as caught:
         list(ar.read(tmp_path))
     assert caught[0].message.path == str(path)
+
+
+def test_an_export_is_read_unless_a_folder_stands_for_it(tmp_path):
+    append(tmp_path / "A.log", record("a"))
+    assert main(["export", str(tmp_path), "-o", str(tmp_path / "all.jsonl")]) == 0
+    assert messages(tmp_path / "all.jsonl") == messages(tmp_path / "*.jsonl") == ["a"]
+    read, [problem] = read_with_problems(tmp_path)
+    assert (read, "it is an export" in problem.reason) == (["a"], True)
