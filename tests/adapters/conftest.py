@@ -1,25 +1,11 @@
-import os
-
-# Before any framework is imported: nothing may be sent anywhere.
-os.environ.update(
-    LANGSMITH_TRACING="false",
-    LANGSMITH_TRACING_V2="false",
-    LANGCHAIN_TRACING_V2="false",
-    LOGFIRE_SEND_TO_LOGFIRE="false",
-    PYDANTIC_AI_NO_BANNER="1",
-)
-
 import logging
 
-import agents
 import pytest
 import structlog
 
 import structlog_agentrecords as ar
 
 from .records import Records
-
-agents.set_trace_processors([])
 
 
 @pytest.fixture

@@ -154,7 +154,7 @@ def test_a_broken_chain_is_reported_and_does_not_stop_the_agent(capsys):
 
 def test_the_report_of_a_broken_chain_leaves_out_the_episodes_own_error(capsys):
     structlog.configure(processors=[lambda *_: 1 / 0])
-    caught(episode(1)(int), "a secret")
+    caught(episode(1)(lambda text: int(text)), "a secret")
     report = capsys.readouterr().err
     assert "ZeroDivisionError" in report
     assert "a secret" not in report
