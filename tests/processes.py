@@ -11,7 +11,13 @@ PRELUDE = "import os, sys\nimport structlog_agentrecords as ar\n"
 def start(code, *arguments, env=None):
     command = [sys.executable, "-c", PRELUDE + dedent(code), *map(str, arguments)]
     pipe = subprocess.PIPE
-    return subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=env)
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, env=env)
+
+
+def tell(process):
+    """Send an empty line to a process that waits for one."""
+    process.stdin.write("\n")
+    process.stdin.flush()
 
 
 def finish(process):

@@ -6,41 +6,93 @@ import errno
 import os
 from time import monotonic
 
-_NO_TRANSLATION = getattr(os, "O_BINARY", 0)
-# Read access is for the last byte. Without O_NONBLOCK a named pipe could hang the agent.
-_FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | _NO_TRANSLATION | getattr(os, "O_NONBLOCK", 0)
-_RECHECK_SECONDS = 0.5
+from . import replacement
+from .disk_errors import reraise_unless_from_disk
+from .disk_options import DiskOptions
+
+_FLAGS = (
+    os.O_RDWR  # Reading is for the last byte.
+    | os.O_APPEND
+    | os.O_CREAT
+    | getattr(os, "O_BINARY", 0)
+    | getattr(os, "O_NONBLOCK", 0)  # A named pipe must not hang the agent.
+    | replacement.COOPERATES
+)
+# select() takes no descriptor from here up.
+SELECT_LIMIT = 1024
+_COMPARED_BYTES = 64
 
 
 class OpenFile:
-    __slots__ = ("_end", "_fsync", "_is_shared", "fd", "path", "recheck_at")
+    """It starts closed. Call `refresh` before a write whenever `trusted_until` has passed."""
 
-    def __init__(self, path: str, mode: int, fsync: bool) -> None:
+    def __init__(self, path: str, options: DiskOptions) -> None:
         self.path = path
-        folder = os.path.dirname(path)
-        try:
-            self.fd = os.open(path, _FLAGS, mode)
-        except FileNotFoundError:
-            _make_folder(folder, fsync)
-            self.fd = os.open(path, _FLAGS, mode)
-        if fsync:
-            _sync_folder(folder)
-        self.recheck_at = monotonic() + _RECHECK_SECONDS
-        self._fsync = fsync
+        self.fd = -1
+        self.refreshed_at = self.trusted_until = 0.0
+        self._mode = options.mode
+        self._fsync = options.fsync
+        self._erase_flag = replacement.flag_path(os.path.dirname(_link_target(path)))
+        self._identity = (0, 0)
         self._end = 0
         self._is_shared = False
 
-    def is_at_its_path(self) -> bool:
-        self.recheck_at = monotonic() + _RECHECK_SECONDS
+    def refresh(self) -> None:
+        """Make sure that this is the file at `path` now."""
+        self.refreshed_at = monotonic()
+        is_erasing = os.access(self._erase_flag, os.F_OK)
+        if self.fd < 0 or self.size_at_path() is None:
+            self._open()
+        if not is_erasing:
+            self.trusted_until = self.refreshed_at + replacement.TRUST_SECONDS
+
+    def size_at_path(self) -> int | None:
+        """The file's size, or `None` if it was renamed, deleted or replaced."""
         try:
-            return os.path.samestat(os.stat(self.path), os.fstat(self.fd))
-        except OSError:
-            return False
+            status = os.stat(self.path)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            reraise_unless_from_disk(error)
+            return None
+        return status.st_size if (status.st_dev, status.st_ino) == self._identity else None
 
-    def size(self) -> int:
-        return os.lseek(self.fd, 0, os.SEEK_END)
+    def _open(self) -> None:
+        self.close()
+        self._identity, self._end = (0, 0), 0
+        folder = os.path.dirname(self.path)
+        if not os.access(folder, os.F_OK):
+            _make_folder(folder, self._fsync)
+        # A signal handler can run after a call, but not after unpacking: this leaks nothing.
+        [self.fd] = map(os.open, [self.path], [_FLAGS], [self._mode])
+        if self._fsync:
+            sync_folder(folder)
+        status = os.fstat(self.fd)
+        self._identity = (status.st_dev, status.st_ino)
 
-    def write(self, data: bytes) -> None:
+    def move_above_select_limit(self) -> None:
+        """Leave the low descriptor to the application, if there is a high one to be had."""
+        import fcntl
+
+        low = self.fd
+        try:
+            [self.fd] = map(fcntl.fcntl, [low], [fcntl.F_DUPFD_CLOEXEC], [SELECT_LIMIT])
+        except OSError as error:
+            reraise_unless_from_disk(error)
+        else:
+            os.close(low)
+
+    def close(self) -> None:
+        # Forget it first: a child forked in between must not close the number's next owner.
+        fd, self.fd, self.trusted_until = self.fd, -1, 0.0
+        try:
+            if fd >= 0:
+                os.close(fd)
+        except OSError as error:
+            reraise_unless_from_disk(error)
+
+    def write(self, data: bytes) -> bool:
+        """Append a record. `False` says that `erase` replaced the file: refresh, and repeat."""
         fd = self.fd
         size = os.lseek(fd, 0, os.SEEK_END)
         # Where our own last record still ends the file, its last byte is known.
@@ -56,14 +108,23 @@ class OpenFile:
             raise OSError(errno.EIO, "only part of the record was written")
         self._end = size + written
         if self._is_shared:
-            start = os.lseek(fd, 0, os.SEEK_CUR) - written
-            if start > size:
-                self._part_from_torn_line(start, data)
+            self._end = os.lseek(fd, 0, os.SEEK_CUR)
+            if self._end - written > size:
+                self._repair_line_before(self._end - written, data)
         if self._fsync:
             os.fsync(fd)
+        return monotonic() <= self.trusted_until or self._is_record_kept()
+
+    def _is_record_kept(self) -> bool:
+        replacement.wait_for_replacement(
+            replacement.ready_path(self._erase_flag, self._identity[1])
+        )
+        if os.fstat(self.fd).st_nlink > 0 or self.size_at_path() is not None:
+            return True
+        return not replacement.was_left_behind(self.fd, os.lseek(self.fd, 0, os.SEEK_CUR))
 
     def _read(self, offset: int, count: int) -> bytes:
-        os.lseek(self.fd, offset, os.SEEK_SET)
+        os.lseek(self.fd, offset, os.SEEK_SET)  # Windows has no `pread`.
         return os.read(self.fd, count)
 
     def _is_torn(self, size: int) -> bool:
@@ -71,18 +132,19 @@ class OpenFile:
             return False
         # Another process may be half way through a record: an empty write waits for it.
         os.write(self.fd, b"")
-        if self.size() == size:
+        if os.lseek(self.fd, 0, os.SEEK_END) == size:
             return True
         self._is_shared = True
         return False
 
-    def _part_from_torn_line(self, start: int, data: bytes) -> None:
-        """Mend a line that another process tore between our check and our write.
+    def _repair_line_before(self, start: int, data: bytes) -> None:
+        """End a line that another process tore between our check and our write.
 
         The last byte of its record, which was never acknowledged, becomes the LF.
         """
-        found = self._read(start - 1, 64)
-        if b"\n" in found[:2] or not found[1:].startswith(data[:63]):
+        found = self._read(start - 1, 1 + _COMPARED_BYTES)
+        os.lseek(self.fd, self._end, os.SEEK_SET)
+        if b"\n" in found[:2] or not found[1:].startswith(data[:_COMPARED_BYTES]):
             return
         with open(self.path, "r+b", buffering=0) as file:
             if os.path.sameopenfile(file.fileno(), self.fd):
@@ -90,23 +152,37 @@ class OpenFile:
                 file.write(b"\n")
 
 
+def _link_target(path: str) -> str:
+    """`erase` works in the folder where the file really is."""
+    try:
+        os.readlink(path)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOENT):
+            raise
+        return path
+    return os.path.realpath(path)
+
+
 def _make_folder(folder: str, fsync: bool) -> None:
-    existing = folder
-    while not os.path.exists(existing) and existing != os.path.dirname(existing):
-        existing = os.path.dirname(existing)
-    os.makedirs(folder, exist_ok=True)
-    while fsync and folder != existing:
-        folder = os.path.dirname(folder)
-        _sync_folder(folder)
+    """`os.makedirs` would swallow a signal handler's `TimeoutError`."""
+    parent = os.path.dirname(folder)
+    if parent != folder and not os.access(parent, os.F_OK):
+        _make_folder(parent, fsync)
+    try:
+        os.mkdir(folder)
+    except FileExistsError:
+        return
+    if fsync:
+        sync_folder(parent)
 
 
-def _sync_folder(folder: str) -> None:
+def sync_folder(folder: str) -> None:
     """A new name survives a power loss only once its folder is synced, where that can be done."""
     try:
-        fd = os.open(folder, os.O_RDONLY)
+        [fd] = map(os.open, [folder], [os.O_RDONLY])
         try:
             os.fsync(fd)
         finally:
             os.close(fd)
-    except OSError:
-        return
+    except OSError as error:
+        reraise_unless_from_disk(error)

@@ -5,14 +5,19 @@ from __future__ import annotations
 import errno
 import os
 from _thread import RLock
+from collections import OrderedDict
+from time import monotonic
 
-from .open_file import OpenFile
+from .open_file import SELECT_LIMIT, OpenFile
 
 _MAX_FILES = 4096
 _FILES_WHERE_LIMIT_IS_UNKNOWN = 128
-# select() takes no descriptor from here up, so the lower ones are left to the application.
-_SELECT_LIMIT = 1024
-_MAX_LOW_FILES = _SELECT_LIMIT // 4
+_MAX_LOW_FILES = SELECT_LIMIT // 4
+# A file that was erased or deleted takes up space for as long as it is open.
+_MAX_IDLE_SECONDS = 60
+
+Key = tuple[object, str]
+"""A writer's token, and a file's name."""
 
 
 class Pool:
@@ -21,47 +26,40 @@ class Pool:
     def __init__(self) -> None:
         self.lock = RLock()
         self.is_busy = False
-        # Oldest first, each with the table in which its writer looks it up, and its key there.
-        self._files: dict[OpenFile, tuple[dict[str, OpenFile], str]] = {}
+        self.files: OrderedDict[Key, OpenFile] = OrderedDict()
+        """The least recently refreshed comes first."""
 
-    def open(
-        self, table: dict[str, OpenFile], name: str, path: str, mode: int, fsync: bool
-    ) -> OpenFile:
-        capacity = _capacity()
-        while len(self._files) >= capacity:
-            self.close(next(iter(self._files)))
+    def refresh(self, key: Key, file: OpenFile) -> None:
+        """Put *file* last, make room for it, and see that it is open."""
+        self.files[key] = file
+        self.files.move_to_end(key)
+        capacity, idle_since = _capacity(), monotonic() - _MAX_IDLE_SECONDS
+        while len(self.files) > 1:
+            oldest_key, oldest = next(iter(self.files.items()))
+            if len(self.files) <= capacity and oldest.refreshed_at > idle_since:
+                break
+            self.close(oldest_key)
         try:
-            file = OpenFile(path, mode, fsync)
+            file.refresh()
         except OSError as error:
             if error.errno not in (errno.EMFILE, errno.ENFILE):
                 raise
-            self._close_all()
-            file = OpenFile(path, mode, fsync)
-        if len(self._files) >= _MAX_LOW_FILES:
-            _move_above_select_limit(file)
-        self._files[file] = (table, name)
-        table[name] = file
-        return file
+            for other in self.files.values():
+                other.close()
+            file.refresh()
+        if len(self.files) > _MAX_LOW_FILES and file.fd < SELECT_LIMIT:
+            file.move_above_select_limit()
 
-    def close(self, file: OpenFile) -> None:
-        # Forgotten first: a child forked in between must not close the number's next owner.
-        table, name = self._files[file]
-        table.pop(name, None)
-        del self._files[file]
-        try:
-            os.close(file.fd)
-        except OSError:
-            return
+    def close(self, key: Key) -> None:
+        self.files[key].close()
+        del self.files[key]
 
-    def _close_all(self) -> None:
-        for file in list(self._files):
-            self.close(file)
-
-    def start_afresh(self) -> None:
-        """In a forked child: the lock's holder is gone, and offsets and file locks are shared."""
+    def reset_after_fork(self) -> None:
+        """In a child, the lock's holder is gone, and offsets and file locks are the parent's."""
         self.lock = RLock()
         self.is_busy = False
-        self._close_all()
+        for file in self.files.values():
+            file.close()
 
 
 def _capacity() -> int:
@@ -69,20 +67,9 @@ def _capacity() -> int:
     if not hasattr(os, "sysconf"):
         return _FILES_WHERE_LIMIT_IS_UNKNOWN
     limit = os.sysconf("SC_OPEN_MAX")
-    return _MAX_FILES if limit < 0 else max(1, min(limit // 4, _MAX_FILES))
-
-
-def _move_above_select_limit(file: OpenFile) -> None:
-    import fcntl
-
-    low = file.fd
-    try:
-        file.fd = fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, _SELECT_LIMIT)
-    except OSError:
-        return
-    os.close(low)
+    return _MAX_FILES if limit < 0 else min(limit // 4, _MAX_FILES)
 
 
 POOL = Pool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=POOL.start_afresh)
+    os.register_at_fork(after_in_child=POOL.reset_after_fork)

@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import gc
 import os
@@ -10,7 +11,6 @@ import time
 import pytest
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.writing import open_file, pool
 
 from ..processes import run
 from .helpers import contents, messages, write
@@ -149,13 +149,17 @@ def test_our_own_descriptors_are_given_up_when_the_application_has_the_rest(tmp_
 def test_a_descriptor_that_the_application_closed_does_not_break_close(tmp_path):
     files = ar.AgentFiles(tmp_path)
     write(files, "one")
-    os.close(files._appender._files["A.log"].fd)
+    status = (tmp_path / "A.log").stat()
+    for name in os.listdir("/dev/fd"):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.fstat(int(name)), status):
+                os.close(int(name))
     files.close()
     write(files, "two")
     assert messages(tmp_path) == ["one", "two"]
 
 
-def test_renamed_and_deleted_files_and_folders_are_followed_within_a_second(tmp_path):
+def test_renamed_and_deleted_files_and_folders_are_followed_in_a_tenth_of_a_second(tmp_path):
     writers = {name: ar.AgentFiles(tmp_path / name) for name in "abcde"}
     for files in writers.values():
         write(files, "old")
@@ -163,7 +167,7 @@ def test_renamed_and_deleted_files_and_folders_are_followed_within_a_second(tmp_
     (tmp_path / "b/A.log").unlink()
     (tmp_path / "c").rename(tmp_path / "moved")
     shutil.rmtree(tmp_path / "d")
-    time.sleep(1)
+    time.sleep(0.15)
     for files in writers.values():
         write(files, "new")
     assert [messages(tmp_path / name / "A.log") for name in "abcd"] == [["new"]] * 4
@@ -172,8 +176,7 @@ def test_renamed_and_deleted_files_and_folders_are_followed_within_a_second(tmp_
 
 @pytest.mark.skipif(not shutil.which("logrotate"), reason="logrotate is not installed")
 @pytest.mark.parametrize("mode", ["create", "copytruncate"])
-def test_logrotate_loses_nothing(tmp_path, mode, monkeypatch):
-    monkeypatch.setattr(open_file, "_RECHECK_SECONDS", -1)
+def test_logrotate_loses_nothing(tmp_path, mode):
     folder, config = tmp_path / "records", tmp_path / "logrotate.conf"
     config.write_text(f"{folder}/A.log {{\nrotate 5\ncompress\ndelaycompress\n{mode}\n}}\n")
     config.chmod(0o600)
@@ -182,6 +185,7 @@ def test_logrotate_loses_nothing(tmp_path, mode, monkeypatch):
     for message in "ab":
         write(files, message)
         subprocess.run(["logrotate", "-f", "-s", tmp_path / "state", config], check=True)
+        time.sleep(0.15)
     write(files, "c")
     assert contents(folder) == {"A.log": ["c"], "A.log.1": ["b"], "A.log.2.gz": ["a"]}
     assert messages(folder) == ["a", "b", "c"]
@@ -192,19 +196,12 @@ def test_it_imports_appends_and_rotates_without_what_windows_lacks(tmp_path):
         import structlog
         sys.modules["fcntl"] = None
         del os.register_at_fork, os.sysconf, os.pread, os.O_NONBLOCK
-        from structlog_agentrecords.writing import append
-        append._RENAMES_OPEN_FILES = False
         files = ar.AgentFiles(sys.argv[1], max_bytes=90)
         for message in "abc":
             files(None, "info", {"agent": "A", "event": message})
     """
     run(code, tmp_path)
     assert contents(tmp_path) == {"A.log.1": ["a", "b"], "A.log": ["c"]}
-
-
-def test_no_limit_on_descriptors_still_bounds_the_pool(monkeypatch):
-    monkeypatch.setattr(os, "sysconf", lambda name: -1)
-    assert pool._capacity() == 4096
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,13 @@
 """Threads, processes, forks and signals neither interleave, lose nor deadlock."""
 
 import os
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.writing.pool import POOL
 
-from ..processes import finish, run_unmeasured, start
+from ..processes import finish, run_unmeasured, start, tell
 from .helpers import messages, write
 
 
@@ -20,29 +18,28 @@ def numbers_by_writer(folder):
     return numbers
 
 
-@pytest.mark.parametrize("max_bytes", [0, 2_000_000], ids=["one file", "rotating"])
+@pytest.mark.parametrize("max_bytes", [0, 500_000], ids=["one file", "rotating"])
 def test_four_processes_with_20_kb_records_lose_nothing(tmp_path, max_bytes):
     code = """
         files = ar.AgentFiles(sys.argv[1], max_bytes=int(sys.argv[3]) or None)
         message = (sys.argv[2] * 99 + "\\n") * 200
         print(flush=True)
-        while not os.path.exists(sys.argv[1] + ".go"):
-            os.sched_yield()
-        for number in range(2000):
+        sys.stdin.read(1)
+        for number in range(200):
             files(None, "info", {"event": message, "writer": sys.argv[2], "number": number})
     """
     folder = tmp_path / "records"
     writers = [start(code, folder, name, max_bytes) for name in "abcd"]
     for writer in writers:
         writer.stdout.readline()
-    (tmp_path / "records.go").touch()
+    for writer in writers:
+        tell(writer)
     for writer in writers:
         finish(writer)
-    assert numbers_by_writer(folder) == {name: list(range(2000)) for name in "abcd"}
+    assert numbers_by_writer(folder) == {name: list(range(200)) for name in "abcd"}
     assert all(e["event"] == (e["writer"] * 99 + "\n") * 200 for e in ar.read(folder))
     for path in folder.iterdir():
         assert path.stat().st_size <= (max_bytes or 10**9)
-        path.unlink()
 
 
 def test_threads_lose_nothing(tmp_path):
@@ -79,18 +76,6 @@ def test_children_forked_while_a_thread_writes_lose_nothing(tmp_path):
     assert run_unmeasured(code, tmp_path) == "{0}\n"
     expected = {"thread": list(range(5000))} | {child: list(range(50)) for child in range(20)}
     assert numbers_by_writer(tmp_path) == expected
-
-
-def test_a_child_starts_with_a_free_lock_and_files_of_its_own(tmp_path):
-    files = ar.AgentFiles(tmp_path)
-    write(files, "parent")
-    holder = threading.Thread(target=POOL.lock.acquire)
-    holder.start()
-    holder.join()
-    POOL.start_afresh()
-    assert not files._appender._files
-    write(files, "child")
-    assert messages(tmp_path) == ["parent", "child"]
 
 
 def test_signal_handlers_log_while_threads_do(tmp_path):

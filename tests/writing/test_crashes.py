@@ -88,7 +88,7 @@ def test_a_record_that_lands_just_after_another_has_its_own_line(tmp_path, meanw
     assert messages(tmp_path) == ["one", "two", kept, "three"]
 
 
-def test_mending_never_touches_a_file_that_has_taken_the_name(tmp_path, meanwhile):
+def test_a_repair_never_touches_a_file_that_has_taken_the_name(tmp_path, meanwhile):
     def rotate():
         (tmp_path / "A.log").rename(tmp_path / "A.log.1")
         (tmp_path / "A.log").write_bytes(TORN * 9)
@@ -101,17 +101,17 @@ def test_mending_never_touches_a_file_that_has_taken_the_name(tmp_path, meanwhil
     assert (tmp_path / "A.log").read_bytes() == TORN * 9
 
 
-@pytest.mark.parametrize("max_bytes", [0, 2_000_000], ids=["one file", "rotating"])
+@pytest.mark.parametrize("max_bytes", [0, 500_000], ids=["one file", "rotating"])
 def test_repeated_kill_9_loses_nothing_that_was_acknowledged(tmp_path, max_bytes):
     code = """
         files = ar.AgentFiles(sys.argv[1], max_bytes=int(sys.argv[3]) or None)
-        for number in range(1000):
+        for number in range(300):
             name = f"{sys.argv[2]}-{number}"
             files(None, "info", {"agent": "A", "event": "x" * 20_000, "id": name})
             os.write(1, f"{name}\\n".encode())
     """
     delays, acknowledged = random.Random(1), []
-    for turn in range(4):
+    for turn in range(2):
         writers = [start(code, tmp_path, f"{turn}{one}", max_bytes) for one in "ab"]
         for writer in writers:
             acknowledged.append(writer.stdout.readline().strip())

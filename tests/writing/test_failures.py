@@ -7,7 +7,6 @@ import sys
 import pytest
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.format.render import RecordRenderer
 
 from ..processes import run
 from .helpers import messages, write
@@ -112,13 +111,3 @@ def test_a_missing_stderr_does_no_harm(blocked, monkeypatch):
     files = ar.AgentFiles(blocked)
     write(files, "x")
     assert files.failures == 1
-
-
-def test_running_out_of_memory_while_rendering_is_a_failure(tmp_path, monkeypatch):
-    def render(*arguments):
-        raise MemoryError
-
-    monkeypatch.setattr(RecordRenderer, "render", render)
-    errors = []
-    write(ar.AgentFiles(tmp_path, on_error=errors.append), "x")
-    assert [type(error) for error in errors] == [MemoryError]

@@ -1,11 +1,11 @@
 import errno
 import fcntl
 import os
+from fcntl import flock
 
 import pytest
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.writing import open_file, rotation
 
 from .helpers import contents, messages, write
 
@@ -64,20 +64,23 @@ def test_a_rotation_that_fails_is_reported_and_costs_no_record(
     assert "cannot rotate records" in capsys.readouterr().err
 
 
-def test_a_process_stuck_with_the_lock_is_waited_for_only_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(rotation, "_PATIENCE_SECONDS", 0.05)
+def test_a_process_stuck_with_the_lock_is_waited_for_only_once(tmp_path):
     files = ar.AgentFiles(tmp_path, max_bytes=1)
     write(files, "a")
     with open(tmp_path / "A.log") as stuck:
         fcntl.flock(stuck, fcntl.LOCK_EX)
         write(files, "b")
-        monkeypatch.setattr(rotation, "sleep", lambda seconds: pytest.fail("waited again"))
-        write(files, "c")
+        tries = []
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(fcntl, "flock", lambda fd, how: (tries.append(how), flock(fd, how)))
+            write(files, "c")
+        assert sum(bool(how & fcntl.LOCK_EX) for how in tries) == 1
     write(files, "d")
     assert contents(tmp_path) == {"A.log.1": ["a", "b", "c"], "A.log": ["d"]}
 
 
 def test_a_file_system_without_stable_inodes_still_gets_the_record(tmp_path, monkeypatch):
-    monkeypatch.setattr(open_file.OpenFile, "is_at_its_path", lambda file: False)
-    write(ar.AgentFiles(tmp_path, max_bytes=1000), "a")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fstat", lambda fd: os.stat(tmp_path))
+        write(ar.AgentFiles(tmp_path, max_bytes=1000), "a")
     assert messages(tmp_path) == ["a"]

@@ -1,0 +1,64 @@
+"""A signal handler's exception gets through a log call, and leaves the writer in order."""
+
+import pytest
+
+from ..processes import run_unmeasured
+
+STORM = """
+    import errno, fcntl, glob, random, resource, signal, threading
+    folder, options = sys.argv[1], eval(sys.argv[2])
+    class ToolTimeout(Exception):
+        pass
+    errors = [
+        TimeoutError,
+        ToolTimeout,
+        ValueError,
+        KeyboardInterrupt,
+        lambda: TimeoutError(errno.ETIMEDOUT, "the tool took too long"),
+    ]
+    raised = []
+    def on_alarm(*_):
+        raised.append(errors[len(raised) % len(errors)]())
+        raise raised[-1]
+    signal.signal(signal.SIGALRM, on_alarm)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))  # Twelve files overflow the pool.
+    files, draw = ar.AgentFiles(folder, **options), random.Random(1)
+    def write(number, agent):
+        files(None, "info", {"agent": agent, "event": "x", "number": number})
+    write(-1, 0)
+    files.close()
+    descriptors = len(os.listdir("/dev/fd"))
+
+    number, acknowledged, caught = 0, set(), []
+    for _ in range(600):
+        count = len(raised)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, draw.uniform(0.00001, 0.0002))
+            while len(raised) == count:
+                number += 1
+                write(number, draw.randrange(12))
+                acknowledged.add(number)
+        except BaseException as error:
+            caught.append(error)
+        for path in [folder, *(f"{folder}/{agent}.log" for agent in range(12))]:
+            if os.path.exists(path):
+                fd = os.open(path, os.O_RDONLY)
+                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                os.close(fd)
+    assert caught == raised, f"{len(raised) - len(caught)} were swallowed"
+
+    thread = threading.Thread(target=write, args=(0, 0))
+    thread.start()
+    thread.join()
+    files.close()
+    assert (files.failures, len(os.listdir("/dev/fd"))) == (0, descriptors)
+    paths = glob.glob(f"{folder}/*")
+    numbers = [event["number"] for path in paths for event in ar.read(path, on_problem="raise")]
+    assert len(numbers) == len(set(numbers))
+    assert acknowledged | {0} <= set(numbers)
+"""
+
+
+@pytest.mark.parametrize("options", [{}, {"max_bytes": 1000}], ids=["plain", "rotating"])
+def test_timeouts_at_random_moments_all_get_through_and_leave_nothing_held(tmp_path, options):
+    assert run_unmeasured(STORM, tmp_path, options) == ""
