@@ -26,7 +26,7 @@ def finish(process):
         out, err = process.communicate(timeout=120)
     finally:
         process.kill()
-    assert (process.returncode, err) == (0, "")
+    assert (process.returncode, err) == (0, ""), err
     return out
 
 

@@ -117,16 +117,7 @@ class Appender:
 
     def close(self) -> None:
         """Close the open files. A later record opens its file again."""
-        with POOL.lock:
-            # The append that we interrupted is using one; the pool closes them in time.
-            if POOL.is_busy:
-                return
-            try:
-                POOL.is_busy = True
-                for key in [key for key in POOL.files if key[0] is self._token]:
-                    POOL.close(key)
-            finally:
-                POOL.is_busy = False
+        POOL.close_files(self._token)
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         # A finalizer must not wait, and at exit this module's names may be gone.

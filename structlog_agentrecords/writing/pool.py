@@ -38,7 +38,7 @@ class Pool:
             oldest_key, oldest = next(iter(self.files.items()))
             if len(self.files) <= capacity and oldest.refreshed_at > idle_since:
                 break
-            self.close(oldest_key)
+            self._close(oldest_key)
         try:
             file.refresh()
         except OSError as error:
@@ -50,7 +50,20 @@ class Pool:
         if len(self.files) > _MAX_LOW_FILES and file.fd < SELECT_LIMIT:
             file.move_above_select_limit()
 
-    def close(self, key: Key) -> None:
+    def close_files(self, token: object = None) -> None:
+        """Close one writer's files, or everyone's. This takes the lock itself."""
+        with self.lock:
+            # The append that we interrupted is using one; the pool closes them in time.
+            if self.is_busy:
+                return
+            try:
+                self.is_busy = True
+                for key in [key for key in self.files if token in (None, key[0])]:
+                    self._close(key)
+            finally:
+                self.is_busy = False
+
+    def _close(self, key: Key) -> None:
         self.files[key].close()
         del self.files[key]
 

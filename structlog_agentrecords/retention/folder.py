@@ -1,0 +1,144 @@
+"""A folder while records are erased from it: its locks, and who else writes to it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from time import monotonic, sleep
+
+from ..reading.file_names import read_file_name
+from ..writing.replacement import COOPERATES, FLAG_NAME, TRUST_SECONDS, flag_path
+from ..writing.rotation import Locks
+
+with suppress(ImportError):  # `erase_files` refuses to run without it.
+    import fcntl
+
+_WRITERS_CACHE_SECONDS = 0.1
+_BACKUP_NUMBER = re.compile(r"\.[0-9]{1,7}\Z")
+
+
+class Folder:
+    """*path* has no symbolic links in it."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.flag = flag_path(path)
+        self.temporary_file = f"{self.flag}.copy"
+        self._locks = Locks()
+        self._flag_raised_at: float | None = None
+        self._foreign_files: set[str] = set()
+        self._foreign_files_expire_at = 0.0
+
+    @contextmanager
+    def erasing(self) -> Iterator[None]:
+        """Wait for any other erase, clear away what a dead one left, and tell the writers."""
+        with ExitStack() as stack:
+            self._take_turn(stack)
+            stack.callback(_remove, self.flag)
+            stack.callback(self.remove_copies)
+            self.remove_copies()
+            os.close(_create(self.flag))
+            self._flag_raised_at = monotonic()
+            yield
+
+    def _take_turn(self, stack: ExitStack) -> None:
+        path = f"{self.flag}-lock"
+        while True:
+            with ExitStack() as attempt:
+                fd = _closed_by(attempt, _create(path))
+                fcntl.flock(fd, fcntl.LOCK_EX)
+                # Each holder deletes the file, so a lock on it counts only if it still exists.
+                if os.fstat(fd).st_nlink:
+                    attempt.callback(_remove, path)
+                    stack.push(attempt.pop_all())
+                    return
+
+    def remove_copies(self) -> None:
+        for name in os.listdir(self.path):
+            if name.startswith(f"{FLAG_NAME}."):
+                _remove(os.path.join(self.path, name))
+
+    def wait_for_writers_to_notice(self) -> None:
+        assert self._flag_raised_at is not None
+        sleep(max(0, self._flag_raised_at + TRUST_SECONDS - monotonic()))
+
+    @contextmanager
+    def rotation_paused(self) -> Iterator[bool]:
+        """Keep our writers from renaming files. It gives `False` if one is stuck in doing so."""
+        paths = [self.path] if self._flag_raised_at is None else [self.flag, self.path]
+        with ExitStack() as stack:
+            yield all(self._lock(path, stack) for path in paths)
+
+    def _lock(self, path: str, stack: ExitStack) -> bool:
+        try:
+            fd = _closed_by(stack, os.open(path, os.O_RDONLY))
+        except OSError:
+            return False
+        return self._locks.acquire(fd, path, fcntl.LOCK_EX)
+
+    def locate(self, path: str, identity: object) -> str | None:
+        """Where rotation has taken the file that was at *path*; `None` if it is gone."""
+        if _identity_at(path) == identity:
+            return path
+        family = read_file_name(path).family
+        others = (os.path.join(self.path, name) for name in os.listdir(self.path))
+        relatives = (other for other in others if read_file_name(other).family == family)
+        return next((other for other in relatives if _identity_at(other) == identity), None)
+
+    def has_foreign_writer(self, path: str) -> bool:
+        """Whether a writer that knows nothing of `erase` has this file open, or may rename it."""
+        if monotonic() > self._foreign_files_expire_at:
+            self._foreign_files = set(_foreign_files(self.path))
+            self._foreign_files_expire_at = monotonic() + _WRITERS_CACHE_SECONDS
+        return not self._foreign_files.isdisjoint([path, _BACKUP_NUMBER.sub("", path)])
+
+
+def _foreign_files(folder: str) -> Iterator[str]:
+    """The files that such a writer has open, as far as /proc lets us see."""
+    names = set(os.listdir(folder))
+    for pid in filter(str.isdigit, os.listdir("/proc") if COOPERATES else []):
+        with suppress(OSError):
+            for fd in os.listdir(f"/proc/{pid}/fd"):
+                with suppress(OSError):
+                    # A container may know the folder by another path, so only the name is used.
+                    link = f"/proc/{pid}/fd/{fd}"
+                    name = os.path.basename(os.readlink(link))
+                    path = os.path.join(folder, name)
+                    if name in names and os.path.samefile(link, path) and _is_foreign(pid, fd):
+                        yield path
+
+
+def _is_foreign(pid: str, fd: str) -> bool:
+    with open(f"/proc/{pid}/fdinfo/{fd}") as lines:
+        flags = next(int(line.split()[1], 8) for line in lines if line.startswith("flags:"))
+    return flags & os.O_ACCMODE != os.O_RDONLY and not flags & COOPERATES
+
+
+def _identity_at(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _create(path: str) -> int:
+    """Open an empty file that any user's process can lock."""
+    fd = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+    if not os.fstat(fd).st_size:
+        with suppress(PermissionError):
+            os.fchmod(fd, 0o644)
+    return fd
+
+
+def _closed_by(stack: ExitStack, fd: int) -> int:
+    stack.callback(os.close, fd)
+    stack.callback(fcntl.flock, fd, fcntl.LOCK_UN)  # A forked child may have a copy of it.
+    return fd
+
+
+def _remove(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)
