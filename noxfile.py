@@ -69,7 +69,8 @@ def core(session):
 def frameworks(session):
     """The adapters and the message readers, against the real frameworks with scripted models."""
     install(session, "", "tests", "frameworks")
-    pytest(session, "tests/adapters", "tests/format/test_message_libraries.py")
+    messages = ["tests/format/test_message_libraries.py", "tests/format/test_vendors.py"]
+    pytest(session, "tests/adapters", *messages)
 
 
 @nox.session

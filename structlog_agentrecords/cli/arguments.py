@@ -169,6 +169,9 @@ def _add_show(command: ArgumentParser) -> None:
     command.add_argument(
         "-n", "--lines", type=flag_values.count, metavar="N", help="print only the last N records"
     )
+    command.add_argument(
+        "--wait", action="store_true", help="with -f, also wait for a source that is not there yet"
+    )
     command.add_argument("--full", action="store_true", help="do not cut long values")
     command.add_argument(
         "--color",

@@ -16,7 +16,7 @@ from typing import IO, Any, Self
 from ..extras import progress_bar
 from ..format.errors import RecordError, counted
 from ..format.records import Event
-from ..reading.follow import follow
+from ..reading.follow import follow, is_there
 from ..reading.options import ReadOptions
 from ..reading.reporting import MAX_WARNINGS
 from ..reading.scanning import Scan
@@ -51,10 +51,13 @@ class Inputs:
     ) -> None:
         self.sources = [_source_of(source) for source in dict.fromkeys(args.sources)]
         self.options = {**read_flags(args), "on_problem": on_problem or self._warn}
+        is_live, self._waits = getattr(args, "follow", False), getattr(args, "wait", False)
+        if self._waits and not is_live:
+            raise ValueError("--wait needs --follow")
+        present = [source for source in self.sources if not self._waits or is_there(source)]
         if self.options.get("conversation"):
-            is_live = getattr(args, "follow", False)
-            self.options["conversation"] = whole_ids(self.sources, self.options, is_live=is_live)
-        self._scan = Scan(self.sources, ReadOptions(**self.options))
+            self.options["conversation"] = whole_ids(present, self.options, is_live=is_live)
+        self._scan = Scan(present, ReadOptions(**self.options))
         self._problem_counts: Counter[str | None] = Counter()
         self.files = self._scan.inputs
         self.zone = self._scan.options.zone
@@ -82,7 +85,7 @@ class Inputs:
         return self._or_no_match(chain.from_iterable(map(self._scan.file_events, self.files)))
 
     def followed(self, **options: Any) -> Generator[Event, None, None]:
-        return follow(self.sources, **options, **self.options)
+        return follow(self.sources, wait=self._waits, **options, **self.options)
 
     def refuse_as_output(self, name: str, status: os.stat_result | None) -> None:
         """Raise if the file with *status* is one of the inputs, under whatever name."""

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 from unicodedata import category, east_asian_width
 
-from ..format.json_dump import dump_json
 from ..format.times import line_time
 from ..format.visible import encodable, visible_line
 
@@ -17,7 +17,8 @@ _MAX_COLUMN_WIDTH = 40
 
 
 def print_json(rows: Sequence[Mapping[str, Any]]) -> None:
-    print(dump_json(rows, indent=True))
+    """In ASCII, so that it is valid in any locale and cannot steer a terminal."""
+    print(json.dumps(rows, indent=2, default=datetime.isoformat))
 
 
 def print_table(

@@ -109,6 +109,7 @@ def test_a_name_that_is_not_utf8_is_left_as_it_is():
         ("show records --level loud", "unknown level 'loud'"),
         ("show records --since yesterday", "--since: 'yesterday' is neither a span"),
         ("show records --until ''", "--until: '' is neither a span"),
+        ("show records --wait", "--wait needs --follow"),
         ("show records -n few", "'few' is not a whole number"),
         ("show records --where duration_ms", "not a condition such as tool=search"),
         ("show records --where 'ms=>5'", "not a condition"),

@@ -216,7 +216,11 @@ def test_long_work_gets_a_bar_that_makes_room_and_goes_away(terminal):
     assert shown.endswith(b"\r")
 
 
-EAGER = "import structlog_agentrecords.cli.inputs as i; i.PROGRESS_DELAY = 0; "
+EAGER = """
+import os, structlog_agentrecords.cli.inputs as inputs
+os.environ["TQDM_MININTERVAL"] = "0"
+inputs.PROGRESS_DELAY = 1e-6
+"""
 
 
 @pytest.mark.parametrize(
@@ -242,3 +246,10 @@ def test_the_bar_keeps_out_of_the_records(terminal, line, output, hidden, has_ba
 def test_no_bar_where_standard_error_is_no_terminal(cli, monkeypatch):
     monkeypatch.setattr("structlog_agentrecords.cli.inputs.PROGRESS_DELAY", 0)
     assert cli("stats", "records").err == ""
+
+
+def test_following_can_wait_for_a_folder():
+    with started("show", "-f", "--wait", "later", "--conversation", "conv-1") as process:
+        assert b"no .log" in read_until(process.stderr, b"\n")
+        Path("records").rename("later")
+        assert b"searching" in read_until(process.stdout, b"searching")
