@@ -163,8 +163,8 @@ class EntryReader:
         # These only tell `read_messages` how the message was spelt.
         if isinstance(fields.get("extra"), dict) and not any(fields["extra"].values()):
             del fields["extra"]
-        fields.pop("absent", None)
-        fields.pop("converted", None)
+        for key in ("absent", "converted", "reply_item"):
+            fields.pop(key, None)
         entry.name = _pop_text(fields, "tool" if entry.role == "tool" else "model")
         entry.error = _pop_text(fields, "error")
         entry.figures = figures = []

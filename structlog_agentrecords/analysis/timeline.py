@@ -25,6 +25,8 @@ MODEL_CALL, TOOL_CALL = "model call", "tool call"
 # A run that is a smaller part of the picture's width is too narrow to read.
 _MIN_RUN_WIDTH = 0.02
 _MAX_ALIGNED_ROWS = 2000
+# A few agents read best in order of appearance; many are easier to find by name.
+_MAX_UNSORTED_LANES = 10
 
 
 def timeline(source: Records, *, align: bool | None = None, **options: Any) -> Figure:
@@ -71,7 +73,7 @@ class Group:
 
 class Layout(NamedTuple):
     lanes: dict[str, list[list[Group]]]
-    """Each agent's rows, in the order in which the agents appear."""
+    """Each agent's rows."""
     is_aligned: bool
     runs: int
     runs_left_out: int
@@ -133,24 +135,35 @@ def _runs(items: list[Item]) -> list[Group]:
 
 def _lay_out(runs: list[Group], align: bool | None) -> Layout:
     is_aligned = _are_too_narrow(runs) if align is None else align
-    agents = dict.fromkeys(item.track.agent for run in runs for item in run.items)
-    if is_aligned:
-        runs.sort(key=lambda run: run.start - run.end)
+    agents = list(dict.fromkeys(item.track.agent for run in runs for item in run.items))
+    shown = _longest_first(runs) if is_aligned else runs
     groups: defaultdict[str, list[Group]] = defaultdict(list)
-    shown = rows = 0
-    for run in runs:
-        if is_aligned and rows >= _MAX_ALIGNED_ROWS:
-            break
-        shown += 1
+    for run in shown:
         for row in _rows_by_kind(run.items):
             groups[row[0].track.agent].append(Group(row[0].start, row[-1].end, row, run.start))
-            rows += 1
     lanes = {
         agent: [[group] for group in lane] if is_aligned else _rows_by_kind(lane)
-        for agent in agents
+        for agent in (agents if len(agents) <= _MAX_UNSORTED_LANES else sorted(agents))
         if (lane := groups.get(agent))
     }
-    return Layout(lanes, is_aligned, shown, len(runs) - shown)
+    return Layout(lanes, is_aligned, len(shown), len(runs) - len(shown))
+
+
+def _longest_first(runs: list[Group]) -> list[Group]:
+    """As many as have room. Those that went wrong are the last to be left out."""
+    kept, rows = [], 0
+    for run in sorted(runs, key=lambda run: (not _went_wrong(run), run.start - run.end)):
+        if rows >= _MAX_ALIGNED_ROWS:
+            break
+        kept.append(run)
+        rows += len(_rows_by_kind(run.items))
+    return sorted(kept, key=lambda run: run.start - run.end)
+
+
+def _went_wrong(run: Group) -> bool:
+    tracks = [item.track for item in run.items]
+    has_failed = any(stay.state == "failed" for track in tracks for stay in track.stays)
+    return has_failed or any(track.errors or track.open_episode for track in tracks)
 
 
 def _are_too_narrow(runs: list[Group]) -> bool:

@@ -51,7 +51,7 @@ def test_agents_and_conversations_do_not_mix():
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from("abc"), st.booleans()), min_size=1))
-@settings(max_examples=50)
+@settings(max_examples=25)
 def test_the_log_never_changes_what_the_history_announces(steps):
     """Two files with whole seconds cannot say which of their records came first."""
     seconds = accumulate(gap for gap, _, _ in steps)

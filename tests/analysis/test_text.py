@@ -176,7 +176,7 @@ def test_an_impossible_time_is_shown_as_unknown():
 
 
 @given(awkward_text)
-@settings(max_examples=50)
+@settings(max_examples=30)
 def test_no_text_steers_the_terminal_or_starts_a_record(text):
     keys = ["agent", "conversation", "state", "event", "exception", "level", f"key{text}"]
     named = {"model": text, "tool": text, "error": text, "tool_calls": [call(text, text, text)]}

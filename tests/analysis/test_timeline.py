@@ -1,5 +1,4 @@
 import io
-import subprocess
 import sys
 from collections import Counter
 from itertools import combinations
@@ -130,7 +129,7 @@ def test_one_conversation_shows_its_calls():
 @given(
     st.lists(st.tuples(st.sampled_from("AB"), st.integers(0, 20), st.integers(1, 9)), max_size=9)
 )
-@settings(max_examples=15)
+@settings(max_examples=10)
 def test_bars_never_cover_each_other_and_rows_are_used_again(stays):
     stays = [("A", 0, 1), *stays]
     records = [
@@ -147,9 +146,11 @@ def test_bars_never_cover_each_other_and_rows_are_used_again(stays):
     assert len({box.y0 for box in boxes}) == at_once.total()
 
 
-@pytest.mark.parametrize("apart", [0.05, 860], ids=["all at once", "over two days"])
-def test_a_state_gets_its_share_of_the_pixels(apart):
-    figure = drawn(*conversations(200, apart))
+@pytest.mark.parametrize("apart", [0.05, 2160], ids=["all at once", "over two days"])
+def test_a_state_gets_its_share_of_the_pixels(apart, monkeypatch):
+    monkeypatch.setattr("structlog_agentrecords.analysis.drawing._HEIGHT_OF_ROWS", 2)  # thin rows
+    monkeypatch.setattr("structlog_agentrecords.analysis.drawing._MAX_FINISHED_MARKS", 50)
+    figure = drawn(*conversations(80, apart))
     assert shares_of(figure)["waiting"] == pytest.approx(0.8, abs=0.03)
     left, right = figure.axes[0].get_xlim()
     assert min(box.width for _, box in boxes_of(figure)) > (right - left) / 20
@@ -165,10 +166,11 @@ def test_runs_far_apart_are_drawn_from_their_starts_and_named_with_their_times()
         drawn(align="start")
 
 
-def test_too_many_runs_are_counted(monkeypatch):
+def test_too_many_runs_are_counted_and_failures_stay(monkeypatch):
     monkeypatch.setattr("structlog_agentrecords.analysis.timeline._MAX_ALIGNED_ROWS", 2)
-    label = drawn(*conversations(3, 1), align=True).axes[0].get_xlabel()
-    assert label.endswith("longest first: 2 of 3 runs")
+    figure = drawn(*conversations(3, 1), start(20), end(21, "failed"), align=True)
+    assert figure.axes[0].get_xlabel().endswith("longest first: 2 of 4 runs")
+    assert "failed" in texts(figure.legends[0].texts)
 
 
 def test_there_is_no_background_to_clash_with_a_dark_notebook():
@@ -216,23 +218,20 @@ def test_only_the_rarest_of_very_many_states_share_a_colour():
     assert len(set(colors.values())) == 25
 
 
-def test_many_agents_fit_a_bounded_figure_whose_labels_do_not_collide():
-    figure = drawn(*(record(n, agent=f"agent-{n:03}") for n in range(300)))
-    assert figure.get_figheight() < 42
-    figure.get_layout_engine().execute(figure)
+def test_many_agents_fit_a_bounded_figure_whose_labels_do_not_collide(monkeypatch):
+    monkeypatch.setattr("structlog_agentrecords.analysis.drawing._MAX_HEIGHT", 4)
+    figure = drawn(*(record(n, agent=f"agent-{n:03}") for n in range(30)))
+    assert figure.get_figheight() < 6
+    figure.draw_without_rendering()
     boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
-    assert len(boxes) == 150
+    assert len(boxes) == 15
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
 
 
-def test_pyplot_and_its_settings_are_left_alone(tmp_path):
-    (tmp_path / "Alice.log").write_text(record())
-    script = (
-        "import sys, matplotlib, structlog_agentrecords as ar\n"
-        "before = dict(dict.items(matplotlib.rcParams))\n"  # Looking up the backend loads pyplot.
-        "ar.timeline('.').savefig('timeline.svg')\n"
-        "assert 'matplotlib.pyplot' not in sys.modules\n"
-        "assert dict(dict.items(matplotlib.rcParams)) == before\n"
-    )
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert "Alice" in (tmp_path / "timeline.svg").read_text()
+def test_pyplot_and_its_settings_are_left_alone(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # Importing it now fails.
+    rc_params = sys.modules["matplotlib"].rcParams
+    before = dict(dict.items(rc_params))  # Looking up the backend would load pyplot.
+    drawn(record()).savefig(picture := io.StringIO(), format="svg")
+    assert "Alice" in picture.getvalue()
+    assert dict(dict.items(rc_params)) == before

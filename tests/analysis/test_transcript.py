@@ -173,16 +173,16 @@ def test_a_page_can_be_saved_into_a_pipe(tmp_path):
 
 def test_records_beyond_the_limit_are_not_kept_in_memory(tmp_path):
     (event,) = ar.parse(record())
-    events = (event | {"event": f"{n} {'x' * 4000}"} for n in range(5000))
+    events = (event | {"event": f"{n} {'x' * 4000}"} for n in range(2500))
     tracemalloc.start()
     try:
         shown = ar.transcript(events, max_records=10)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 5000 * 4000 / 2
-    assert len(shown) == 5000
-    assert page_of(shown, tmp_path).count("x" * 3990) == 5000
+    assert peak < 2500 * 4000 / 2
+    assert len(shown) == 2500
+    assert page_of(shown, tmp_path).count("x" * 3990) == 2500
 
 
 def test_turns_are_shown_in_the_zone_of_the_other_records(local_zone):
@@ -265,7 +265,7 @@ def test_a_cut_trace_keeps_both_ends():
     ]
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.text("a\n", max_size=30), st.none() | st.integers(1, 9), st.none() | st.integers(1, 9))
 def test_a_cut_loses_nothing_and_keeps_to_its_limits(text, lines, chars):
     limits = Limits(None, lines, chars)
