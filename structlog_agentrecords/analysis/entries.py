@@ -45,17 +45,12 @@ class Call:
     timestamp: datetime | None
 
 
-@dataclass(slots=True)
 class Entry:
-    """One record. Its texts are as they were written, so a view must still make them visible."""
+    """One record. Its texts are as they were written, so a view must still make them visible.
 
-    event: Event
-    time: str
-    kind: str
-    """A level's name, or `history`, `message` or `turn`."""
-    text: str
-    fields: dict[str, Any]
-    """What has no other place here."""
+    Most records have none of the parts that follow, and defaults on the class cost them nothing.
+    """
+
     trace: str | None = None
     error: str | None = None
     depth: int = 0
@@ -71,6 +66,18 @@ class Entry:
     """The time and the tokens that a message took, in words."""
     calls: Sequence[Call] = ()
     answers: Call | None = None
+
+    def __init__(self, event: Event, time: str) -> None:
+        self.event = event
+        self.time = time
+        self.fields = fields = event.copy()
+        """What has no other place here."""
+        self.text: str = fields.pop("event")
+        self.kind: str = fields.pop("level", None) or "info"
+        """A level's name, or `history`, `message` or `turn`."""
+        del fields["timestamp"], fields["agent"], fields["conversation"], fields["episode_state"]
+        if fields.get("logger") == event["agent"]:
+            del fields["logger"]
 
 
 class _Recent(OrderedDict[K, V]):
@@ -103,19 +110,15 @@ class EntryReader:
         self._said: _Recent[tuple[str | None, str], str] = _Recent()
 
     def read(self, event: Event) -> Entry:
-        fields = event.copy()
-        at, agent, text = fields.pop("timestamp"), fields.pop("agent"), fields.pop("event")
-        del fields["conversation"], fields["episode_state"]
-        if fields.get("logger") == agent:
-            del fields["logger"]
-        entry = Entry(event, self._time(at), fields.pop("level", None) or "info", text, fields)
+        entry = Entry(event, self._time(event["timestamp"]))
+        fields = entry.fields
         if fields.get("history") is True:
             del fields["history"]
             if is_message(event):
                 self._read_message(entry)
             else:
                 self._read_history(entry)
-        elif text == "turn" and is_turn(event):
+        elif entry.text == "turn" and is_turn(event):
             self._read_turn(entry)
         if "exception" in fields:
             entry.trace = _pop_text(fields, "exception")

@@ -88,6 +88,7 @@ class TextRenderer:
         self._values = values
         self._texts = texts
         self._color = color
+        self._dim = (f"\x1b[{_DIM}m", "\x1b[0m") if color else ("", "")
         self._colors = cycle(_AGENT_COLORS)
         self._agent = lru_cache(maxsize=1024)(self._new_agent)
         self._level = lru_cache(maxsize=64)(self._new_level)
@@ -95,19 +96,19 @@ class TextRenderer:
 
     def render(self, entry: Entry) -> str:
         """*entry* for a person to read, with its final LF."""
-        event = entry.event
+        event, (dim, reset) = entry.event, self._dim
         body = self._message(entry) if entry.role else self._text(entry.text)
         for role, speech in entry.speeches:
             body += f"{_SPEECH}{role}: {self._text(speech)}"
         if entry.fields:
-            body += _FIELDS + self._paint(self._fields(entry.fields), _DIM)
+            body += f"{_FIELDS}{dim}{self._fields(entry.fields)}{reset}"
         if entry.error or entry.trace is not None:
             body += self._failure(entry)
         indent = _INDENT * entry.depth
         if indent:
             body = body.replace("\n", "\n" + indent)
         return (
-            f"{self._paint(entry.time, _DIM)} {self._level(entry.kind)} {indent}"
+            f"{dim}{entry.time}{reset} {self._level(entry.kind)} {indent}"
             f"{self._agent(event['agent'])} "
             f"{self._place(event['conversation'], event['episode_state'])} {body}\n"
         )
@@ -141,12 +142,13 @@ class TextRenderer:
         return visible_text(str(self._values.cut(text))).replace("\n", _MESSAGE)
 
     def _fields(self, fields: dict[str, Any]) -> str:
-        pairs = [
-            _cached_pair(key, value)
-            if type(value) is int or (type(value) is str and len(value) < _MAX_CACHED_CHARS)
-            else _key(key) + dump_json(value)
-            for key, value in fields.items()
-        ]
+        pairs = []
+        for key, value in fields.items():
+            if type(value) is str and len(value) < _MAX_CACHED_CHARS:
+                # Bound context repeats the same few texts on record after record.
+                pairs.append(_cached_pair(key, value))
+            else:
+                pairs.append(f"{_key(key)}{value if type(value) is int else dump_json(value)}")
         line = " ".join(pairs)
         if self._texts or len(line) > (self._values.max_chars or len(line)):
             shown = list(fields.items())[: self._texts.max_lines if self._texts else None]
@@ -179,8 +181,7 @@ class TextRenderer:
 
 
 @lru_cache(maxsize=1024)
-def _cached_pair(key: object, value: str | int) -> str:
-    """Bound context repeats the same few values on record after record."""
+def _cached_pair(key: object, value: str) -> str:
     return _key(key) + dump_json(value)
 
 
