@@ -45,8 +45,8 @@ def to_dask(
     dataframe = require("dask.dataframe", "dask")
     for module in ("polars", "pyarrow", "fsspec"):
         require(module, "dask")
-    from .schema import Schema
     from .partitions import FileRange, Partition, gather
+    from .schema import Schema
 
     checked, size = ReadOptions(**options), _bytes_of(blocksize)
     schema = Schema(checked.zone, fields, checked.locate)

@@ -91,14 +91,12 @@ class _Follower:
         self, stop: threading.Event, poll_interval: float, quiet_time: float, last: int | None
     ) -> Generator[Event, None, None]:
         unchanging: list[Iterable[Event]] = []
+        count = len(self._inputs)
         for found in self._inputs:
             if found.name.is_archive or found.identity is None:
-                blocks = read_blocks(found, self._options, file_count=len(self._inputs))
-                unchanging.append(
-                    FileParser(found, self._options, chunk_size(len(self._inputs))).all_events(
-                        blocks
-                    )
-                )
+                parser = FileParser(found, self._options, chunk_size(count))
+                blocks = read_blocks(found, self._options, file_count=count)
+                unchanging.append(parser.all_events(blocks))
             elif found.size:
                 self._start(found)
         try:
@@ -154,6 +152,9 @@ class _Follower:
 
     def _is_copy(self, rotation: Input) -> bool:
         """A rotation that appears while the live file stays in its place is a copy of that."""
+        _, _, extension = rotation.name.family
+        if (rotation.path or "").lower().endswith(extension):
+            return False  # logback may write straight to a name such as A.2026-10-21.log
         names = (tail.found.name for tail in self._tails if tail.missing_since is None)
         return any(name.family == rotation.name.family and not name.is_rotation for name in names)
 
@@ -181,15 +182,19 @@ class _Follower:
                     if not found.is_in_folder and found.path not in self._names:
                         self._names[found.path] = found.name
                     yield found
-        # A file can be made and rotated between two polls, and so never be seen by its name.
         families = {name.family for name in self._names.values() if not name.is_rotation}
-        for folder in sorted({folder for folder, _, _ in families}):
-            with suppress(OSError):
-                for name, _, _ in sorted(DISK.entries(folder or ".")):
-                    if (path := os.path.join(folder, name)) not in paths:
-                        for found in list_found(path, DISK, is_in_folder=True):
-                            if found.name.is_rotation and found.name.family in families:
-                                yield found
+        yield from _rotations(families, paths)
+
+
+def _rotations(families: set[Family], listed: set[str | None]) -> Iterator[Input]:
+    """A file can be made and rotated between two polls, and so never be seen by its name."""
+    for folder in sorted({folder for folder, _, _ in families}):
+        with suppress(OSError):
+            paths = {os.path.join(folder, name) for name in os.listdir(folder or ".")}
+            for path in sorted(paths.difference(listed)):
+                for found in list_found(path, DISK, is_in_folder=True):
+                    if found.name.is_rotation and found.name.family in families:
+                        yield found
 
 
 def _oldest_first(tail: Tail) -> tuple[object, ...]:

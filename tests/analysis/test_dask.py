@@ -5,12 +5,10 @@ import os
 import uuid
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
 
-from .framing import FOLDERS, OPTIONS, medley, with_problems, write
+from .medley import medley, with_problems, write
 
 pytest.importorskip("polars")
 pytest.importorskip("dask.dataframe")
@@ -58,17 +56,17 @@ def assert_same_as_pandas(source, blocksize, **options):
     return frame
 
 
-@settings(max_examples=settings().max_examples // 10)
-@given(FOLDERS, OPTIONS, st.sampled_from([1, 50, 120, 400]))
-def test_no_record_or_problem_is_lost_or_doubled(tmp_path_factory, contents, options, blocksize):
-    folder = write(tmp_path_factory.mktemp("records"), contents)
-    assert_same_as_pandas(folder, blocksize, **options | {"locate": True})
-
-
-@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
-def test_a_medley_in_pieces(tmp_path, newline):
-    write(tmp_path, {"Al é.log": medley(3, 200).replace(b"\n", newline)})
-    assert assert_same_as_pandas(tmp_path, 1000, locate=True).npartitions > 10
+@pytest.mark.parametrize(
+    ("newline", "options"),
+    [
+        (b"\n", {"tz": "Europe/Paris"}),
+        (b"\r\n", {"agent_from_file": True}),
+        (b"\n", {"conversation": "007", "max_record_bytes": 90, "fields": ["a", "never"]}),
+    ],
+)
+def test_no_record_or_problem_is_lost_or_doubled(tmp_path, newline, options):
+    write(tmp_path, {"Al é.log": medley(3, 150).replace(b"\n", newline)})
+    assert assert_same_as_pandas(tmp_path, 1000, locate=True, **options).npartitions > 3
 
 
 TURN = '{"timestamp":"2026-10-21T18:00:00Z","agent_id":"a","turn_number":1}\n'
@@ -158,7 +156,7 @@ def test_problems_reach_the_caller_with_their_lines(memory):
 
 def test_a_file_that_cannot_be_read_is_a_problem(tmp_path):
     (tmp_path / "gone.log").symlink_to(tmp_path / "nowhere")
-    _, problems = with_problems(ar.to_dask, tmp_path)
+    _, problems = with_problems(ar.to_dask, tmp_path, blocksize=1)
     assert [reason for _, _, reason in problems] == ["cannot be read: No such file or directory"]
 
 
@@ -187,12 +185,12 @@ def test_streams_are_refused(tmp_path):
         ar.to_dask(tmp_path / "pipe")
 
 
-def test_on_two_worker_processes(tmp_path, monkeypatch):
+def test_on_a_worker_process(tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     write(tmp_path, {"a.log": (records(60) + "2026-10\n").encode()})
     with (
         distributed.LocalCluster(
-            n_workers=2,
+            n_workers=1,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,

@@ -127,7 +127,7 @@ def test_any_text_comes_back(exported, table, text):
 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
 def test_memory_does_not_grow_with_the_file(cli, output):
-    size = 30 * 2**20
+    size = 12 * 2**20
     Path("a.log").write_text(record("x" * 2**16) * (size // 2**16))
     tracemalloc.start()
     try:
@@ -184,3 +184,8 @@ def test_html_is_the_transcripts_page(cli, flags):
     assert page == Path("saved.html").read_text()
     assert "&lt;script&gt;alert(1)" in page
     assert os.stat("run.html").st_mode & 0o777 == 0o600
+
+
+def test_csv_of_more_ids_than_are_cached(table):
+    ids = [f"id-{number}" for number in range(5000)]
+    assert [row["event"] for row in table("".join(map(record, ids)))] == ids

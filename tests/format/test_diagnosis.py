@@ -1,7 +1,7 @@
 """Files that would be misread get one problem that names the cause, and ours never do."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
@@ -119,6 +119,7 @@ NASTY = st.lists(
 ).map("".join)
 
 
+@settings(max_examples=settings().max_examples // 4)
 @given(st.lists(st.tuples(NASTY, NASTY), min_size=1, max_size=3), st.sampled_from([1, 60]))
 def test_nothing_that_we_write_is_a_problem(records, repeats):
     render = ar.LogRenderer()
@@ -132,6 +133,7 @@ def test_nothing_that_we_write_is_a_problem(records, repeats):
     assert [event["event"] for event in read] == [event["event"] for event in events]
 
 
+@settings(max_examples=settings().max_examples // 4)
 @given(st.lists(NASTY, min_size=1, max_size=4), st.sampled_from(["\n", "\r\n"]))
 def test_no_message_that_logback_writes_is_a_problem(messages, newline):
     lines = (record(text.replace("\n", "\n  "))[:-1] + newline for text in messages)

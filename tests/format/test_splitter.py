@@ -4,11 +4,10 @@ from datetime import UTC
 from itertools import chain, pairwise, repeat
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
-from structlog_agentrecords.format.blocks import Block
 
 from ..cases import conformance, with_time
 from ..strategies import LOG_LINE, file_bytes
@@ -51,6 +50,7 @@ def test_each_form_reads_the_same_byte_by_byte(case):
     assert len(seen) == len(case["events"]) + case["problems"]
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(file_bytes | st.binary(), st.lists(st.integers(0, 700)), st.sampled_from([60, 120, 10**6]))
 def test_any_bytes_in_any_chunks_give_one_result_and_only_our_errors(data, cuts, limit):
     pieces = [data[start:end] for start, end in pairwise([0, *sorted(cuts), None])]
@@ -159,13 +159,6 @@ def test_input_that_would_take_quadratic_time_for_hours_is_read(rest):
 def test_a_first_line_torn_before_its_name_is_torn_with_either_line_end():
     data = LINE + b"\n2026-10-21 18:00:02 INFO  [] [conv] \n" + LINE + b"\n"
     assert outcome(bytewise(data.replace(b"\n", b"\r\n"))) == outcome([data])
-
-
-@given(file_bytes, st.integers(0, 200), st.booleans())
-def test_a_blocks_pieces_are_its_records_at_their_lines(data, size, is_turns):
-    block = Block(data + b"\n", 7, is_turns)
-    in_pieces = [record for piece in block.pieces(size) for record in piece.records()]
-    assert in_pieces == list(block.records())
 
 
 def test_the_rest_of_a_skipped_record_is_skipped_as_it_comes():

@@ -4,6 +4,7 @@ import io
 import itertools
 import os
 import shutil
+import subprocess
 import threading
 
 import pytest
@@ -259,3 +260,24 @@ def test_polls_are_spaced_out_only_while_nothing_is_written(log, monkeypatch):
     steps = Pauses([nothing, lambda: append(log, record("b"))], [])
     assert len(list(ar.follow(log, stop=steps, quiet_time=1e-9))) == 2
     assert pauses == [0.1, 40, 0.1]
+
+
+def test_a_dated_file_that_appears_beside_the_live_one_is_read(tmp_path, log):
+    assert followed(tmp_path, lambda: append(tmp_path / "A.2026-10-21.log", record("b"))) == "a|b|"
+
+
+@pytest.mark.skipif(not shutil.which("logrotate"), reason="needs logrotate")
+@pytest.mark.parametrize("way", ["create", "copytruncate"])
+def test_logrotate_loses_and_doubles_nothing(tmp_path, way):
+    log = append(tmp_path / "records/A.log", record("a"))
+    settings = tmp_path / "logrotate.conf"
+    settings.write_text(f"{log} {{\nrotate 9\ncompress\ndelaycompress\n{way}\n}}\n")
+    settings.chmod(0o644)
+
+    def rotate(before, after):
+        append(log, record(before))
+        subprocess.run(["logrotate", "-f", "-s", tmp_path / "state", settings], check=True)
+        append(log, record(after))
+
+    steps = [lambda: rotate("b", "c"), lambda: rotate("d", "e"), lambda: rotate("f", "g")]
+    assert followed(log.parent, *steps, on_problem="raise") == "a|bc|de|fg|"

@@ -314,3 +314,14 @@ def test_an_export_is_read_unless_a_folder_stands_for_it(tmp_path):
     assert messages(tmp_path / "all.jsonl") == messages(tmp_path / "*.jsonl") == ["a"]
     read, [problem] = read_with_problems(tmp_path)
     assert (read, "it is an export" in problem.reason) == (["a"], True)
+
+
+def test_a_disk_error_beneath_an_archive_is_not_taken_for_damage():
+    class Failing(io.BytesIO):
+        def read1(self, size):
+            if self.tell():
+                raise OSError(errno.EIO, "Input/output error")
+            return super().read1(20)
+
+    with pytest.raises(OSError, match="Input/output"):
+        list(ar.read(Failing(gzip.compress(record("a").encode()))))

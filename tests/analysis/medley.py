@@ -1,18 +1,11 @@
 """Hostile and hand-touched files."""
 
-import gzip
 import json
 import random
-
-from hypothesis import strategies as st
 
 
 def often(usual, *others):
     return [*usual] * (1 + 4 * len(others) // len(usual)) + [*others]
-
-
-def mostly(usual, *others):
-    return st.sampled_from(often(usual, *others))
 
 
 TIMES = often(
@@ -51,26 +44,6 @@ EXACT_TIMES = [
     "é",
     5,
 ]
-VALUES = st.sampled_from(
-    [
-        1,
-        -2,
-        2.5,
-        -0.0,
-        1e300,
-        2**53 + 1,
-        2**63,
-        -(2**70),
-        True,
-        None,
-        "",
-        "007",
-        "\ud800",
-        "é\0",
-        [1, {}],
-        {"a": None},
-    ]
-)
 OVERRIDES = (
     [{"agent": agent} for agent in ("Bo", "Al", "Al é", "", "[x y", "\ud800", None, 5)]
     + [{"timestamp": time} for time in EXACT_TIMES]
@@ -79,11 +52,6 @@ OVERRIDES = (
     + [{"exception": value} for value in ("text", [{"type": "E"}], None)]
     + [{"level": "critical"}, {"conversation": "007"}, {"episode_state": None}]
     + [{"logger": "Al é"}, {"event": "x"}, {"source_line": "mine"}]
-)
-FIELDS = st.dictionaries(
-    mostly(["a", "b", "c"], "*", "^a$", "", "\ud800", "a\0", "history_", "place", "text"),
-    VALUES,
-    max_size=2,
 )
 ODD_LINES = [
     *("", " ", "  ", "\t", "unindented", "2026", "2026-10-21 18", "\0\0", "  late", "\t{}"),
@@ -95,70 +63,10 @@ ODD_LINES = [
 FIRST_LINE = (TIMES, [" "], LEVELS, STATES, CONVERSATIONS, NAMES, MESSAGES)
 FURTHER_LINES = often(["", "", "\n  more", "\n  \n    é"], "\n  \t{}")
 ENDINGS = often([""], *(f"\n{line}" for line in ODD_LINES))
-FIELDS_LINES = st.builds(
-    lambda fields, override: "\n\t" + json.dumps(fields | override),
-    FIELDS,
-    st.just({}) | st.sampled_from(OVERRIDES),
-)
-RECORDS = st.tuples(
-    *map(st.sampled_from, (*FIRST_LINE, FURTHER_LINES)),
-    st.just("") | FIELDS_LINES,
-    st.sampled_from(ENDINGS),
-).map("".join)
-TURNS = st.builds(
-    lambda time, fields: json.dumps(
-        {"timestamp": time, "agent_id": "Al", "turn_number": 1, **fields}
-    ),
-    mostly(["2026-10-21T18:00:01Z", "2026-10-21T18:00:03Z"], "never"),
-    FIELDS,
-)
-
-
-@st.composite
-def files(draw):
-    """A file's name and its bytes."""
-    name = draw(mostly(["Al.log", "Al é.log", "Al é.history", "Bo.log.1"], "[x y.log", "Al.jsonl"))
-    lines = draw(
-        st.lists(TURNS | st.sampled_from(ODD_LINES) if name.endswith("l") else RECORDS, max_size=8)
-    )
-    text = draw(mostly([""], "\n", "banner\nof two lines\n")) + "\n".join(lines)
-    text = (text + draw(mostly(["\n"], ""))).replace("\n", draw(mostly(["\n"], "\r\n")))
-    form = draw(mostly(["utf-8"], "utf-8-sig", "utf-16", "gzip"))
-    if form == "gzip":
-        return name, gzip.compress(text.encode(errors="surrogateescape"), compresslevel=0)
-    return name, text.encode(form, "surrogatepass")
-
-
-FOLDERS = st.lists(files(), min_size=1, max_size=4).map(dict)
-FILTERS = [
-    *({"agent": agent} for agent in (["Al é", "Bo", "\ud800"], "Al", [])),
-    *({"conversation": conversation} for conversation in ("007", ["-", "c é"])),
-    *({"level": level} for level in ("error", "info")),
-    {"episode_state": [None, "run"]},
-    {"since": "2026-10-21 18:00:01"},
-    {"until": "2026-10-21 18:00:02"},
-]
-OPTIONS = st.builds(
-    lambda filters, others: filters | others,
-    st.just({}) | st.sampled_from(FILTERS),
-    st.fixed_dictionaries(
-        {},
-        optional={
-            "tz": st.sampled_from(["UTC", "Europe/Paris", "Australia/Lord_Howe", "+05:30"]),
-            "locate": st.just(True),
-            "agent_from_file": st.just(True),
-            "agent_name": mostly([None], "Al", "Al é", "\ud800"),
-            "newline": mostly([None], "\n", "\r\n"),
-            "encoding": mostly([None], "latin-1"),
-            "max_record_bytes": mostly([10_000], 70),
-            "fields": mostly([None], ["b", "never", "history"]),
-        },
-    ),
-)
 
 
 def medley(seed, count):
-    """Far more mixtures of the same parts than a property test has time for."""
+    """A file of *count* records, in which every odd form meets the others."""
     choose = random.Random(seed).choice
     fields_lines = [f"\n\t{json.dumps({'a': 1, **override})}" for override in OVERRIDES]
     parts = (*FIRST_LINE, FURTHER_LINES, [""] * len(OVERRIDES) + fields_lines, ENDINGS, ["\n"])
