@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TextIO, Unpack
 
 import structlog
+from structlog.stdlib import BoundLogger
 from structlog.typing import EventDict, Processor
 
 from .context.delivery import report
@@ -25,6 +26,9 @@ from .writing.stamps import LOGGING_TYPES, expect_record
 from .writing.stdlib import AgentFilesHandler
 
 _LEVEL_NAMES = {number: name for name, number in LEVEL_NUMBERS.items()}
+_ALIASES = {"msg": "info", "warn": "warning", "fatal": "critical"}
+_RENAMED = {"self": "<self>", "method_name": "<method_name>"}
+_RESTORED = {renamed: key for key, renamed in _RENAMED.items()}
 
 
 @dataclass
@@ -137,22 +141,44 @@ class _Logger:
         return level >= self._filter.level
 
 
-class _BoundLogger(structlog.stdlib.BoundLogger):
-    """structlog's wrapper, with the names that only its filtering one has, and any level."""
+def _with_any_keyword(method: Callable[..., Any], before_event: int = 0) -> Callable[..., Any]:
+    """structlog's methods cannot take their own parameters' names, so those travel renamed."""
 
-    msg = structlog.stdlib.BoundLogger.info
-    amsg = structlog.stdlib.BoundLogger.ainfo
-    awarn = structlog.stdlib.BoundLogger.awarning
-    is_enabled_for = structlog.stdlib.BoundLogger.isEnabledFor
-    get_effective_level = structlog.stdlib.BoundLogger.getEffectiveLevel
+    def call(logger: object, /, *args: Any, **keys: Any) -> Any:
+        if len(args) <= before_event:
+            keys.setdefault("event", None)  # The async ones insist on it.
+        return method(logger, *args, **{_RENAMED.get(key, key): v for key, v in keys.items()})
 
-    def log(self, level: int, event: str | None = None, *args: Any, **kw: Any) -> Any:
-        return self._proxy_to_logger(_LEVEL_NAMES.get(level, f"level {level}"), event, *args, **kw)
+    return call
+
+
+class _BoundLogger(BoundLogger):
+    """structlog's wrapper, with its filtering one's names too, for any level and any keyword."""
+
+    def _log(self, level: int, event: str | None = None, *args: Any, **keys: Any) -> Any:
+        name = _LEVEL_NAMES.get(level, f"level {level}")
+        return self._proxy_to_logger(name, event, *args, **keys)
+
+    def _process_event(self, method_name: str, event: str | None, event_kw: dict[str, Any]) -> Any:
+        keys = {_RESTORED.get(key, key): value for key, value in event_kw.items()}
+        return super()._process_event(method_name, event, keys)
+
+    log = _with_any_keyword(_log, 1)
+    is_enabled_for = BoundLogger.isEnabledFor
+    get_effective_level = BoundLogger.getEffectiveLevel
+
+
+for _name in ("debug", "info", "warning", "error", "exception", "critical", *_ALIASES):
+    for _prefix in ("", "a"):
+        _method = getattr(BoundLogger, _prefix + _ALIASES.get(_name, _name))
+        setattr(_BoundLogger, _prefix + _name, _with_any_keyword(_method))
+_BoundLogger.alog = _with_any_keyword(BoundLogger.alog, 1)  # type: ignore[method-assign]
 
 
 def _add_call(logger: object, method_name: str, event: EventDict) -> EventDict:
     """Add the logger's name, and fill in the message. Arguments that do not fit it are kept."""
-    if arguments := event.pop("positional_args", None):
+    if isinstance(event.get("positional_args"), tuple):
+        arguments = event.pop("positional_args")
         filled = interpolate(event.get("event"), arguments)
         if filled is None:
             event[unique_key("args", event)] = arguments

@@ -345,12 +345,23 @@ def test_every_public_name_loads_and_no_other():
         _ = ar.reed
 
 
+@pytest.mark.parametrize("method", ["debug", "msg", "warn", "error", "exception", "fatal", "log"])
+@pytest.mark.parametrize("prefix", ["", "a"])
+def test_structlogs_own_parameter_names_can_be_fields(tmp_path, method, prefix):
+    ar.configure(tmp_path, console=False, level="debug", stdlib=False)
+    arguments = (25, "x") if method == "log" else ("x",)
+    result = getattr(structlog.get_logger(), prefix + method)(*arguments, self=1, method_name="m")
+    if prefix:
+        asyncio.run(result)
+    assert (tmp_path / "app.log").read_text().endswith('app x\n\t{"self":1,"method_name":"m"}\n')
+
+
 def test_any_level_number_can_be_logged(tmp_path, capsys):
     ar.configure(tmp_path, level=5, stdlib=False)
     log = structlog.get_logger()
     for level in (4, 5, 25):
         log.log(level, "x", stack_info="not a flag")
-    asyncio.run(log.alog(35, "x"))
+    asyncio.run(log.alog(35))
     assert [event["level"] for event in ar.read(tmp_path)] == ["trace", "level 25", "level 35"]
     assert len(capsys.readouterr().out.splitlines()) == 3
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import dataclasses
 import inspect
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+from .messages import NOT_READ
 
 Members = dict[Any, Any] | list[Any]
 
-_CONTAINERS = (Mapping, list, tuple, deque, set, frozenset)
+_CONTAINERS = (Iterator, Mapping, list, tuple, deque, set, frozenset)
 
 
 def members_of(value: Any) -> Members | None:
@@ -39,14 +41,28 @@ def _repr_owner(value: object) -> type:
     return next(kind for kind in type(value).__mro__ if "__repr__" in vars(kind))
 
 
-def _dataclass_members(value: object) -> Members | None:
-    """Nothing tells which fields a hand-written `__repr__` hides, so then none is shown."""
+def _shown_by_own_repr(value: object, members: dict[str, Any]) -> dict[str, Any]:
+    """Of a hand-written `__repr__`, only its text tells which fields it hides."""
+    text = repr(value)
+    return {name: member for name, member in members.items() if f"{name}={member!r}" in text}
+
+
+def _dataclass_members(value: Any) -> Members | None:
     owner = _repr_owner(value)
     # This is also how `pprint` knows the method that `dataclass` generates.
-    if "__create_fn__" not in inspect.unwrap(owner.__repr__).__qualname__:
-        return None
-    fields = dataclasses.fields(owner)
-    return {field.name: getattr(value, field.name) for field in fields if field.repr}
+    is_generated = "__create_fn__" in inspect.unwrap(owner.__repr__).__qualname__
+    fields = dataclasses.fields(owner if is_generated else value)
+    members = {field.name: getattr(value, field.name) for field in fields if field.repr}
+    if is_generated:
+        return members
+    shown = _shown_by_own_repr(value, members)
+    tags = {field.name for field in fields if _is_tag(field.type)}
+    return {k: v for k, v in members.items() if k in shown or k in tags} if shown else None
+
+
+def _is_tag(annotation: object) -> bool:
+    """A `Literal` is no secret. Libraries leave it out of `repr`, yet it says what a message is."""
+    return str(annotation).removeprefix("typing.").startswith("Literal[")
 
 
 def _model_members(model: Any) -> object:
@@ -54,11 +70,15 @@ def _model_members(model: Any) -> object:
 
     pydantic would dump those objects' hidden fields too, and each shared one again and again.
     """
-    if not _repr_owner(model).__module__.startswith("pydantic."):
-        return None
     shown = dict(model.__repr_args__())
+    is_generated = _repr_owner(model).__module__.startswith("pydantic.")
+    if not is_generated and not (shown := _shown_by_own_repr(model, shown)):
+        return None
+    for name, field in type(model).model_fields.items():
+        if field.repr and _is_tag(field.annotation):
+            shown.setdefault(name, getattr(model, name))
     nested = {
-        name: value
+        name: NOT_READ if isinstance(value, Iterator) else value
         for name, value in shown.items()
         if _holds_objects(value) and _is_dumped_as_it_is(type(model), name)
     }

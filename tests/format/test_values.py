@@ -54,6 +54,16 @@ class Card:
         return "Card(***)"
 
 
+@dataclasses.dataclass
+class Guest:
+    name: str
+    pin: str
+    kind: typing.Literal["guest"] = "guest"
+
+    def __repr__(self):
+        return f"Guest(name={self.name!r}, pin='***')"
+
+
 @dataclasses.dataclass(eq=False)
 class Node:
     peers: list
@@ -76,6 +86,7 @@ class Colour(str, enum.Enum):  # noqa: UP042
         (Login("a", "1234"), {"user": "a"}),
         (Admin("a", "1234", "5678"), {"user": "a"}),
         (Card("1234"), "Card(***)"),
+        (Guest("a", "1234"), {"name": "a", "kind": "guest"}),
         (UUID(int=1), "00000000-0000-0000-0000-000000000001"),
         (PurePosixPath("/a/b"), "/a/b"),
         (Size.TWIN, [2, "beds"]),
@@ -186,8 +197,14 @@ def test_a_pydantic_model_hides_what_its_repr_or_its_dump_does():
         def __repr__(self):
             return "Masked()"
 
+    class Tagged(Inner):
+        kind: typing.Literal["tagged"] = "tagged"
+
+        def __repr_args__(self):
+            return []
+
     class Outer(pydantic.BaseModel, extra="allow"):
-        inner: list[Inner] = pydantic.Field([Inner(), Masked()])
+        inner: list[Inner] = pydantic.Field([Inner(), Masked(), Tagged()])
         excluded: list[str] = pydantic.Field(["1234"], exclude=True)
         annotated: typing.Annotated[list[str], pydantic.PlainSerializer(len)] = ("1234",)
         decorated: tuple[str] = ("1234",)
@@ -201,7 +218,7 @@ def test_a_pydantic_model_hides_what_its_repr_or_its_dump_does():
             return Inner()
 
     assert to_json(Outer(more=Inner())) == {
-        "inner": [{"user": "a"}, "Masked()"],
+        "inner": [{"user": "a"}, "Masked()", {"kind": "tagged"}],
         "annotated": 1,
         "decorated": "***",
         "more": {"user": "a"},
@@ -214,7 +231,7 @@ def test_a_pydantic_model_hides_what_its_repr_or_its_dump_does():
 def test_a_pydantic_models_iterator_is_not_used_up():
     pydantic = pytest.importorskip("pydantic")
     model = pydantic.create_model("Reply", parts=(typing.Iterable[int], ...))(parts=[1, 2])
-    to_json(model)
+    assert to_json(model) == {"parts": "[not read: an iterator]"}
     assert list(model.parts) == [1, 2]
 
 
