@@ -141,13 +141,19 @@ class _Logger:
         return level >= self._filter.level
 
 
+def _renamed(keys: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    if keys.keys().isdisjoint(names):
+        return keys
+    return {names.get(key, key): value for key, value in keys.items()}
+
+
 def _with_any_keyword(method: Callable[..., Any], before_event: int = 0) -> Callable[..., Any]:
     """structlog's methods cannot take their own parameters' names, so those travel renamed."""
 
     def call(logger: object, /, *args: Any, **keys: Any) -> Any:
         if len(args) <= before_event:
             keys.setdefault("event", None)  # The async ones insist on it.
-        return method(logger, *args, **{_RENAMED.get(key, key): v for key, v in keys.items()})
+        return method(logger, *args, **_renamed(keys, _RENAMED))
 
     return call
 
@@ -160,8 +166,7 @@ class _BoundLogger(BoundLogger):
         return self._proxy_to_logger(name, event, *args, **keys)
 
     def _process_event(self, method_name: str, event: str | None, event_kw: dict[str, Any]) -> Any:
-        keys = {_RESTORED.get(key, key): value for key, value in event_kw.items()}
-        return super()._process_event(method_name, event, keys)
+        return super()._process_event(method_name, event, _renamed(event_kw, _RESTORED))
 
     log = _with_any_keyword(_log, 1)
     is_enabled_for = BoundLogger.isEnabledFor

@@ -353,7 +353,8 @@ def test_structlogs_own_parameter_names_can_be_fields(tmp_path, method, prefix):
     result = getattr(structlog.get_logger(), prefix + method)(*arguments, self=1, method_name="m")
     if prefix:
         asyncio.run(result)
-    assert (tmp_path / "app.log").read_text().endswith('app x\n\t{"self":1,"method_name":"m"}\n')
+    [event] = ar.read(tmp_path)
+    assert (event["event"], event["self"], event["method_name"]) == ("x", 1, "m")
 
 
 def test_any_level_number_can_be_logged(tmp_path, capsys):

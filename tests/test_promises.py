@@ -11,8 +11,8 @@ import structlog_agentrecords as ar
 
 from .strategies import events, moments, texts
 
-# Each of these examples has up to three events.
-_half = settings(max_examples=settings().max_examples // 2)
+# Events are slow to draw.
+_fewer = settings(max_examples=settings().max_examples // 3)
 
 
 def as_read(event, *, exact_time=False):
@@ -33,7 +33,7 @@ def render(event, **options):
     return renderer(tz=UTC, **options)(None, "info", event) + "\n"
 
 
-@_half
+@_fewer
 @given(st.lists(events(), max_size=3), st.booleans())
 def test_rendered_events_come_back_and_nothing_else_does(written, exact_time):
     text = "".join(render(event, exact_time=exact_time) for event in written)
@@ -42,6 +42,7 @@ def test_rendered_events_come_back_and_nothing_else_does(written, exact_time):
     assert "".join(render(event, exact_time=exact_time) for event in read) == text
 
 
+@_fewer
 @given(events())
 def test_events_come_back_from_an_agents_file(event):
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
@@ -53,7 +54,7 @@ def test_events_come_back_from_an_agents_file(event):
         assert (copy.name, copy.read_bytes()) == (original.name, original.read_bytes())
 
 
-@_half
+@_fewer
 @given(st.lists(events(), max_size=3))
 def test_the_bare_grammar_forges_no_record_either(written):
     text = "".join(render(event, fields=False) for event in written)

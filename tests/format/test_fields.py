@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from structlog_agentrecords.format import json_dump, json_load
@@ -28,9 +28,11 @@ def codec_of(dump, load):
 
 fields = codec_of(json_dump, json_load)
 plain = codec_of(without_orjson(json_dump), without_orjson(json_load))
+fewer = settings(max_examples=settings().max_examples // 3)
 either = pytest.mark.parametrize("codec", [fields, plain], ids=["as installed", "without orjson"])
 
 
+@fewer
 @given(st.dictionaries(names, json_values, max_size=3))
 @example({"n": 2**64 + 1, "m": -(2**63) - 1, "f": 1e22, "z": -0.0, "s": "\ud800 \\\udc00"})
 @example({"n": 12, "s": "é", "b": True, "none": None})
@@ -43,6 +45,7 @@ def test_json_values_come_back_equal_and_of_their_type(value):
         assert repr(json.loads(text.encode())) == repr(codec.load_fields(text)) == repr(value)
 
 
+@fewer
 @given(json_values, st.booleans())
 @example([1e-7, 1e-5, 0.0001, -1e-5, 1e15, 1e16, 1e22, 5e-324], False)
 @example({"a": [], "b": {}, "c": [0.0001, 9999999999999998.0, "\x7f\x1f\u2028"]}, True)

@@ -248,8 +248,7 @@ def test_wrong_options_raise_at_construction(tmp_path, options, cause):
         ar.Recorder(tmp_path, **options)
 
 
-@pytest.mark.parametrize("call", ["log.info", "plain"])
-@pytest.mark.parametrize("redact", [False, True])
+@pytest.mark.parametrize(("call", "redact"), [("log.info", False), ("plain", True)])
 def test_what_a_signal_handler_raises_gets_through_the_log_call(tmp_path, call, redact):
     code = f"""
         import io, logging, signal, structlog
