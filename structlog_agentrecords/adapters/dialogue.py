@@ -11,6 +11,7 @@ from ..format.messages import first_text, message_role, message_text
 from ..format.values import to_text
 from ..format.vendors import message_records
 
+_INSTRUCTIONS = ("system", "developer")
 # A run that stops short of a reply leaves messages which the next run will send as if they were
 # new. Their hashes are all that outlives a run.
 _unanswered: deque[int] = deque(maxlen=1000)
@@ -34,42 +35,37 @@ class Dialogue:
 
     def new_records(self, history: Sequence[object]) -> list[Record]:
         """The records for what *history* adds. Instructions are left out."""
-        tail: list[tuple[object, Record]] = []
-        start = len(history)
-        while start:
-            message = history[start - 1]
-            records = message_records(message)
-            if any(record.get("role") == "assistant" for record in records):
-                break
-            tail[:0] = [
-                (message, r) for r in records if r.get("role") not in ("system", "developer")
-            ]
-            start -= 1
-        last_user = max((n for n, (_, r) in enumerate(tail) if r.get("role") == "user"), default=-1)
+        earlier, tail = _split_at_last_reply(history)
+        users = [index for index, (_, record) in enumerate(tail) if record.get("role") == "user"]
         # A user may say the same twice, so a text is known by how often it has been said.
-        earlier = history[:start] if last_user >= 0 else ()
-        said = Counter(message_text(m) for m in earlier if message_role(m) == "user")
+        said = Counter(
+            message_text(m) or "" for m in earlier if users and message_role(m) == "user"
+        )
         new = []
-        for index, (message, record) in enumerate(tail):
+        for index, (message_id, record) in enumerate(tail):
+            is_followed = bool(users) and index < users[-1]
             if record.get("role") == "tool":
-                # A result that a user's message follows is the end of an earlier run.
-                call_id = record.get("tool_call_id")
-                is_old = index < last_user and call_id not in self.open_calls
-                key = self._key(call_id)
-                is_carried = call_id not in self.open_calls and key in _unanswered
-                if not (is_old or is_carried or key in self._recorded):
+                if self._is_new_result(record.get("tool_call_id"), is_followed):
                     new += self.result(record)
                 continue
-            said[record["event"]] += 1
-            key = self._key(record["event"], said[record["event"]], repr(record.get("parts")))
+            text = record["event"]
+            said[text] += 1
+            key = self._key(text, said[text], repr(record.get("parts", record.get("raw_message"))))
+            identity = self._key(message_id, text) if message_id else key
             # Without an id, the last message is taken as said anew: the user may be retrying.
-            message_id = first_text(message, "id")
-            identity = self._key(message_id, key) if message_id else key
-            is_old = (message_id or index < last_user) and identity in _unanswered
-            if key not in self._recorded and not is_old:
+            is_carried = (message_id or is_followed) and identity in _unanswered
+            if self._recorded.isdisjoint((key, identity)) and not is_carried:
                 new.append(record)
             self._note(key, identity)
         return new
+
+    def _is_new_result(self, call_id: object, is_followed: bool) -> bool:
+        if call_id in self.open_calls:
+            return True
+        if self._key(call_id) in self._recorded or self._key(call_id) in _unanswered:
+            return False
+        # A result that a user's message follows ended an earlier run, unless that run paused.
+        return not is_followed or self._key(call_id, "open") in _unanswered
 
     def reply(self, record: Record) -> None:
         self.has_reply = True
@@ -77,7 +73,6 @@ class Dialogue:
         for call in record.get("tool_calls", ()):
             if isinstance(call.get("id"), str):
                 self.open_calls[call["id"]] = call.get("name")
-                self._recorded.discard(self._key(call["id"]))  # Some models use an id again.
 
     def result(self, record: Record) -> list[Record]:
         """A tool's result, paired with its call; nothing if it is not to be recorded."""
@@ -98,7 +93,8 @@ class Dialogue:
         return [{**record, "tool_call_id": call_id}]
 
     def close(self, *, is_finished: bool) -> None:
-        _unanswered.extend(self._since_reply if is_finished else self._recorded)
+        open_calls = [self._key(call_id, "open") for call_id in [*self.open_calls]]
+        _unanswered.extend(self._since_reply if is_finished else [*self._recorded, *open_calls])
         self._recorded.clear()
         self._since_reply.clear()
 
@@ -108,3 +104,17 @@ class Dialogue:
     def _note(self, *keys: int) -> None:
         self._recorded.update(keys)
         self._since_reply += keys
+
+
+def _split_at_last_reply(
+    history: Sequence[object],
+) -> tuple[Sequence[object], list[tuple[str | None, Record]]]:
+    """The messages up to the last reply; and of those after it, each id and record."""
+    tail: list[tuple[str | None, Record]] = []
+    for index in reversed(range(len(history))):
+        records = message_records(history[index])
+        if any(record.get("role") == "assistant" for record in records):
+            return history[:index], tail
+        message_id = first_text(history[index], "id")
+        tail[:0] = [(message_id, r) for r in records if r.get("role") not in _INSTRUCTIONS]
+    return (), tail

@@ -17,6 +17,7 @@ from ..extras import require
 from .steps import Adapter, Error, Step, guarded
 
 _MODEL_CALLS = ("chat", "text_completion", "generate_content")
+_OPERATIONS = ("invoke_agent", "execute_tool", *_MODEL_CALLS)
 _REPLIES = "gen_ai.output.messages"
 PYDANTIC_AI = "pydantic-ai"
 """The name of its tracer."""
@@ -60,6 +61,9 @@ class _Span(Step):
     """
 
     only_task: object = None
+    is_model_call = False
+    in_model_call = False
+    """A framework and its model's client may each make a span for the same call."""
 
     def visible(self) -> _Span | None:
         """The innermost step that the running code is really in."""
@@ -89,11 +93,14 @@ class SpanAdapter(Adapter):
     def current_step(self) -> Step | None:
         return step_within(self.api.get_current_span())
 
+    def operation_of(self, span: Any) -> str:
+        """A span's name starts with its operation, and is there before late attributes."""
+        return str(span.attributes.get("gen_ai.operation.name") or span.name.partition(" ")[0])
+
     @guarded
     def on_start(self, span: Any, parent_context: object = None) -> None:
-        operation, parent = _operation(span), _step_of(span.parent)
-        is_wanted = parent or operation in ("invoke_agent", "execute_tool", *_MODEL_CALLS)
-        if _step_of(span.context) or not is_wanted:
+        operation, parent = self.operation_of(span), _step_of(span.parent)
+        if _step_of(span.context) or not (parent or operation in _OPERATIONS):
             return
         conversation = span.attributes.get("gen_ai.conversation.id") or None
         is_pydantic = span.instrumentation_scope.name == PYDANTIC_AI
@@ -104,10 +111,12 @@ class SpanAdapter(Adapter):
             parent = parent.visible()  # While a model call is open, this is no delegate.
         step = _Span(self, parent, conversation, is_tool=is_tool, new_dialogue=is_agent)
         self.steps[span] = _spans[span.context.trace_id, span.context.span_id] = step
+        step.is_model_call = operation in _MODEL_CALLS
+        if parent and not is_agent and not is_tool:
+            step.in_model_call = parent.is_model_call or parent.in_model_call
+            step.only_task = None if parent.visible() is parent else _NO_TASK
         if is_pydantic and not is_tool:
             step.only_task = _NO_TASK if is_agent else _task_id()
-        elif parent and not is_agent and not is_tool and parent.visible() is not parent:
-            step.only_task = _NO_TASK
         name = span.attributes.get("gen_ai.agent.name")
         if is_agent:
             step.start_episode(name or span.name.removeprefix("invoke_agent").strip() or "agent")
@@ -123,14 +132,14 @@ class SpanAdapter(Adapter):
         state = None
         try:
             error = error or _error_of(span)
-            state = _record(step, span, error)
+            state = _record(step, span, self.operation_of(span), error)
         finally:
             step.end(error, state)
 
 
-def _record(step: Step, span: Any, error: Error) -> str:
+def _record(step: _Span, span: Any, operation: str, error: Error) -> str:
     """Record the messages of a span that has ended, and return the state in which it did."""
-    operation, attributes = _operation(span), span.attributes
+    attributes = span.attributes
     duration_ms = round((span.end_time - span.start_time) / 1e6, 1)
     is_cancelled = isinstance(error, str) and error.partition(":")[0] == "CancelledError"
     state = "cancelled" if is_cancelled else outcome_of(error)
@@ -144,7 +153,7 @@ def _record(step: Step, span: Any, error: Error) -> str:
             error,
             duration_ms,
         )
-    elif operation in _MODEL_CALLS:
+    elif operation in _MODEL_CALLS and not step.in_model_call:
         _record_call(step, attributes, error, duration_ms)
     elif operation == "invoke_agent" and span.instrumentation_scope.name == PYDANTIC_AI:
         # What follows the last reply, such as the result of an output tool.
@@ -170,11 +179,6 @@ def _task_id() -> int:
 
 def _step_of(context: Any) -> _Span | None:
     return _spans.get((context.trace_id, context.span_id)) if context and context.span_id else None
-
-
-def _operation(span: Any) -> str:
-    """A span's name starts with its operation, and is there before attributes that come late."""
-    return str(span.attributes.get("gen_ai.operation.name") or span.name.partition(" ")[0])
 
 
 def _is_made_up(conversation: object) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -45,14 +45,19 @@ class _PrivateTracer:
     def get_tracer(self, *_: object) -> _PrivateTracer:
         return self
 
-    def start_span(self, name: str, context: object = None, **options: Any) -> Any:
+    def start_span(self, name: str, context: object = None, *args: Any, **options: Any) -> Any:
         parent = _private_span.get() or self._api.INVALID_SPAN
-        return self._tracer.start_span(name, self._api.set_span_in_context(parent), **options)
+        return self._tracer.start_span(
+            name, self._api.set_span_in_context(parent), *args, **options
+        )
 
     @contextmanager
-    def start_as_current_span(self, name: str, **options: Any) -> Iterator[Any]:
+    def start_as_current_span(
+        self, name: str, *args: Any, end_on_exit: bool = True, **options: Any
+    ) -> Iterator[Any]:
         parent = _private_span.get()
-        with self.start_span(name, **options) as span:
+        span = self.start_span(name, *args, **options)
+        with span if end_on_exit else nullcontext():
             _private_span.set(span)
             try:
                 yield span
@@ -114,6 +119,10 @@ class _Adapter(SpanAdapter):
     def _default_settings(self) -> object:
         """What `instrument_all` was last given. pydantic-ai has no public way to read it."""
         return getattr(self._agent, "_instrument_default", False)
+
+    def operation_of(self, span: Any) -> str:
+        """The application's provider may have other libraries' spans for the same calls."""
+        return super().operation_of(span) if span.instrumentation_scope.name == PYDANTIC_AI else ""
 
     def current_step(self) -> Step | None:
         spans = (_private_span.get(), self.api.get_current_span())

@@ -129,6 +129,7 @@ class Step:
         if is_own and (not self.in_agent or position.conversation is UNBOUND):
             position = position._replace(conversation=conversation)
         self.position: Position = position
+        self._in_tool: bool = parent is not None and (parent.is_tool or parent._in_tool)
         self._owns_dialogue = not parent or parent.is_tool or new_dialogue
         self.dialogue: Dialogue = (
             parent.dialogue
@@ -140,7 +141,7 @@ class Step:
 
     def start_episode(self, agent: str) -> None:
         """Make this step a run of *agent*."""
-        self.episode, self.in_agent = episode(agent, agent=agent), True
+        self.episode, self.in_agent, self._in_tool = episode(agent, agent=agent), True, False
         self.adapter.open_episodes[self] = None
         inside = run_at(self.position, begin, self.episode, self.adapter.report_fault)
         self.position = position_here(inside.bindings())
@@ -195,8 +196,10 @@ class Step:
         content = (text or "") if output is None else output
         record = message_records({"type": "function_call_output", "output": content})[0]
         record |= {"tool": tool} if call_id is None else {"tool": tool, "tool_call_id": call_id}
-        with self.dialogue.lock:
-            self._log(self.dialogue.result(record), duration_ms=duration_ms, error=text)
+        # What one tool has another do is no message, unless a model asked for it.
+        if self.dialogue.has_reply or not self._in_tool:
+            with self.dialogue.lock:
+                self._log(self.dialogue.result(record), duration_ms=duration_ms, error=text)
         if error is not None:
             fields: dict[str, Any] = {"tool": tool, "tool_call_id": call_id, "error": text}
             if isinstance(error, BaseException) and self.adapter.content:

@@ -338,15 +338,15 @@ def test_nothing_is_kept_for_a_run_that_has_ended(kit, records):
         for tool in (nothing, explode):
             await asyncio.gather(kit.run(kit.agent("A", tool), "hi", "c1"), return_exceptions=True)
 
-    def ours():
+    run(main())
+    gc.freeze()  # From here on, the collector sees only new objects.
+    try:
+        run(main())
         gc.collect()
-        modules = (str(type(each).__module__) for each in gc.get_objects())
-        return sum(module.startswith("structlog_agentrecords") for module in modules)
-
-    run(main())
-    before = ours()
-    run(main())
-    assert ours() == before
+        kept = {str(type(each)) for each in gc.get_objects()}
+    finally:
+        gc.unfreeze()
+    assert [kind for kind in kept if "structlog_agentrecords" in kind] == []
 
 
 def test_content_must_be_a_bool(kit):

@@ -18,7 +18,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, create_react_agent
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, RetryPolicy, interrupt
 
 import structlog_agentrecords as ar
 
@@ -330,3 +330,41 @@ def test_the_users_own_callbacks_stay(records):
     kit.agent("Alice", search).invoke(HI, {"callbacks": [counter]})
     assert counter.calls == 2
     assert records.said() == ONE_CALL
+
+
+def test_a_tool_that_another_tool_calls_is_no_message(records):
+    def outer():
+        return tool(search).invoke({})
+
+    kit.agent("Alice", outer).invoke(HI, C1)
+    assert records.said() == ONE_CALL
+
+
+def test_a_picture_is_recorded_once_by_its_size(records):
+    picture = {"type": "image", "base64": "YWJj", "mime_type": "image/png"}
+    kit.agent("Alice", search).invoke({"messages": [HumanMessage([picture])]}, C1)
+    [user] = [message for message in records.messages() if message["role"] == "user"]
+    assert user["parts"] == [{"type": "media", "media_type": "image/png", "size": 3}]
+
+
+@both_ways
+def test_a_failed_node_and_its_retry_and_router(records, start):
+    failures = [KeyError("again")]
+
+    def flaky(state):
+        if failures:
+            raise failures.pop()
+
+    def route(state):
+        log.info("line")
+        return "broken"
+
+    retry = RetryPolicy(initial_interval=0, jitter=False, retry_on=KeyError)
+    builder = StateGraph(MessagesState).add_node(flaky, retry_policy=retry)
+    builder.add_node("broken", lambda state: 1 / 0).add_edge(START, "flaky")
+    try:
+        start(builder.add_conditional_edges("flaky", route).compile(), HI, C1)
+    except ZeroDivisionError:
+        log.exception("line")
+    assert records.places("line") == [("flaky", "c1", "flaky"), ("broken", "c1", "broken")]
+    assert [state for _, _, state in records.episodes()] == ["failed", "finished", "failed"]

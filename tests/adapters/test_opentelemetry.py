@@ -106,7 +106,7 @@ def test_messages_that_a_limit_has_cut_are_kept_as_they_are(records):
         span(provider.get_tracer("t"), "chat", [USER], CALL),
     ):
         pass
-    kept = [record["message"] for record in records.all() if "message" in record]
+    kept = [each["raw_message"] for each in records.all() if "raw_message" in each]
     assert kept == [json.dumps([message])[:20] for message in (USER, CALL)]
 
 
@@ -136,3 +136,13 @@ def test_the_user_is_told_if_there_is_no_working_provider(capsys, monkeypatch):
     assert "unset OTEL_SDK_DISABLED" in disabled
     with pytest.raises(TypeError, match="must be a TracerProvider"):
         ar.instrument_opentelemetry("global")
+
+
+def test_two_spans_for_one_call_give_one_message(tracer, records):
+    tool = {"gen_ai.tool.name": "search", "gen_ai.tool.call.result": "found"}
+    with span(tracer, "invoke_agent", **ALICE):
+        with span(tracer, "chat", [USER], CALL), span(tracer, "chat", [USER], CALL):
+            pass
+        with span(tracer, "execute_tool", **tool), span(tracer, "execute_tool", **tool):
+            pass
+    assert records.said() == [("user", "hi"), ("assistant", ""), ("tool", "found")]

@@ -3,15 +3,18 @@ from asyncio import run
 
 import pytest
 import structlog
+from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from pydantic_ai import (
     Agent,
+    CallDeferred,
     DeferredToolRequests,
     DeferredToolResults,
     InstrumentationSettings,
     ModelRetry,
+    RunContext,
     Tool,
 )
 from pydantic_ai.models.function import FunctionModel
@@ -131,14 +134,16 @@ def test_the_applications_traces_gain_nothing_and_stay_whole(records, traced):
     provider, exported = traced
     tracer = provider.get_tracer("application")
 
-    def query():
-        with tracer.start_as_current_span("query"):
+    def query(run: RunContext):
+        own = run.tracer.start_as_current_span("as without us, not exported", end_on_exit=False)
+        with own, tracer.start_as_current_span("query"):
             return search()
 
     with tracer.start_as_current_span("request"):
         run(kit.run(kit.agent("Alice", query), "hi", "c1"))
     inner, outer = exported()
     assert inner.parent.span_id == outer.context.span_id
+    assert not any([inner.attributes, outer.attributes, outer.events])
     assert records.places("line") == [("Alice", "c1", "Alice")]
 
 
@@ -162,3 +167,34 @@ def test_instrumentation_that_goes_nowhere_is_reported(capsys):
     ar.instrument_pydantic_ai()
     [sentence] = capsys.readouterr().err.splitlines()
     assert "set yours before instrument_pydantic_ai()" in sentence
+
+
+def test_an_agent_on_the_global_provider_is_recorded_and_other_libraries_are_not(
+    records, traced, monkeypatch
+):
+    provider, _ = traced
+    monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)
+    ar.instrument_pydantic_ai()
+    bob = kit.agent("Bob", search)
+    bob.instrument = InstrumentationSettings(tracer_provider=provider)
+
+    async def ask():
+        provider.get_tracer("client").start_span("chat m").end()
+        return (await bob.run("hi")).output
+
+    run(kit.run(kit.agent("Alice", ask), "hi", "c1"))
+    assert records.places("line") == [("Bob", "c1", "Bob")]
+    assert len(records.messages()) == 8
+
+
+def test_a_result_from_outside_that_comes_with_the_next_prompt(records):
+    def wait():
+        raise CallDeferred
+
+    agent = kit.agent("Alice", wait, output_type=[str, DeferredToolRequests])
+    result = run(agent.run("hi", conversation_id="c1"))
+    results = DeferredToolResults(calls={result.output.calls[0].tool_call_id: "found"})
+    run(agent.run("more", message_history=result.all_messages(), deferred_tool_results=results))
+    assert records.said() == [*ONE_CALL[:3], ("user", "more"), ("assistant", "")]
+    assert records.episodes() == [("Alice", None, "waiting")] * 2
+    assert records.lines("tool call failed") == []
