@@ -95,7 +95,10 @@ class SpanAdapter(Adapter):
 
     def operation_of(self, span: Any) -> str:
         """A span's name starts with its operation, and is there before late attributes."""
-        return str(span.attributes.get("gen_ai.operation.name") or span.name.partition(" ")[0])
+        word = span.name.partition(" ")[0]
+        if word == "chat" and not any(key.startswith("gen_ai.") for key in span.attributes):
+            word = ""  # An application may well give that name to a span of its own.
+        return str(span.attributes.get("gen_ai.operation.name") or word)
 
     @guarded
     def on_start(self, span: Any, parent_context: object = None) -> None:
@@ -125,14 +128,16 @@ class SpanAdapter(Adapter):
 
     @guarded
     def on_end(self, span: Any) -> None:
-        step = _step_of(span.context)
+        step, operation = _step_of(span.context), self.operation_of(span)
+        if step is None and operation in _MODEL_CALLS:  # Its attributes came late.
+            step = _Span(self, None, span.attributes.get("gen_ai.conversation.id"))
         if step is None or step.adapter is not self:
             return
         error: Error = step.raised()
         state = None
         try:
             error = error or _error_of(span)
-            state = _record(step, span, self.operation_of(span), error)
+            state = _record(step, span, operation, error)
         finally:
             step.end(error, state)
 

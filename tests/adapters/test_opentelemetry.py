@@ -146,3 +146,10 @@ def test_two_spans_for_one_call_give_one_message(tracer, records):
         with span(tracer, "execute_tool", **tool), span(tracer, "execute_tool", **tool):
             pass
     assert records.said() == [("user", "hi"), ("assistant", ""), ("tool", "found")]
+
+
+def test_a_span_is_a_model_call_by_its_attributes_however_late_they_come(tracer, records):
+    with tracer.start_as_current_span("chat"), tracer.start_as_current_span("call") as call:
+        call.set_attributes(attributes("chat", [USER], REPLY, **{"gen_ai.conversation.id": "c1"}))
+    assert records.said() == [("user", "hi"), ("assistant", "done")]
+    assert records.places("hi") == [("app", "c1", None)]
