@@ -64,6 +64,15 @@ def test_the_summary_has_the_request_and_the_ending_in_whole_sentences(booking, 
             "It hangs. Reboot. It worked!",
         ),
         (["Hi"], ""),
+        (["What can you do?", ">Book rooms."], "What can you do? Book rooms."),
+        (["Hi, this is Ann Lee.", "Ping it.", ">All done!"], "Ping it. All done!"),
+        (
+            ["I have a late flight.", ">No problem found."],
+            "I have a late flight. No problem found.",
+        ),
+        (["Pay it.", ">It is paid.", "ok thx", ">Bye, have a lovely day!"], "Pay it. It is paid."),
+        (["Pay it.", ">Done.", "Ship the red box.", ">Done."], "Pay it. Ship the red box. Done."),
+        (["Find it.", '>{"id": 7, "size": 3}\nIt is row 7.'], "Find it. It is row 7."),
     ],
 )
 def test_short_conversations(texts, summary):
@@ -108,12 +117,9 @@ def test_keywords_are_whole():
     assert keywords == [*identifiers, "refund", "$1,200.50", "May 3"]
 
 
-def test_a_list_of_options_leaves_room_for_the_users_words(tmp_path):
-    options = " ".join(f"HAT{n}" for n in range(20))
-    conversation = [user("URGENT: move IFOYYZ"), says(options, call("1", '{"id":"IFOYYZ"}'))]
-    Chat(tmp_path).log(conversation)
-    keywords = ar.digest(tmp_path, conversation="c").keywords
-    assert (keywords[0], keywords[6:]) == ("IFOYYZ", ["URGENT", "move"])
+def test_capitals_are_an_identifier_once_a_tool_gets_them(tmp_path):
+    Chat(tmp_path).log([user("URGENT: move IFOYYZ"), says("HAT1?", call("1", '{"id":"IFOYYZ"}'))])
+    assert ar.digest(tmp_path, conversation="c").keywords == ["IFOYYZ", "HAT1", "URGENT", "move"]
 
 
 @pytest.mark.parametrize(
@@ -125,6 +131,7 @@ def test_a_list_of_options_leaves_room_for_the_users_words(tmp_path):
         ("Don\N{RIGHT SINGLE QUOTATION MARK}t forget to feed the cat!", ["feed the cat"]),
         (">Action item: send the notes", ["send the notes"]),
         ("I need to call Ann. Remind me to call Ann on Monday. TODO: Call Ann", ["call Ann"]),
+        ("TODO: stop by Ann\nTODO: stop by Mark", ["stop by Ann", "stop by Mark"]),
         (">I need to check your account.", []),
         ("Do I need to pay? I don't need to sign. I should have known. I need to.", []),
     ],
@@ -148,7 +155,11 @@ TASKS = "TODO: buy milk\nTODO: call the dentist\nTODO: call Bob\nTODO: send the 
         ("That's done.", [3]),
         ("I finished calling Bob, and the report isn't done.", [2]),
         ("I did call Bob.", [2]),
+        ("I called Bob, the report is still open.", [2]),
+        ("Mark the report as done.", [3]),
+        ("Mark is here.", []),
         ("I got the report.", []),
+        ("Nobody called Bob. I wish I had bought milk.", []),
         ("I have bought no milk.", []),
         ("I bought milk. I need to buy milk again.", []),
         ("The report is not done.", []),

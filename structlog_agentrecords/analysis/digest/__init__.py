@@ -1,11 +1,10 @@
 """`digest`: a conversation in a few lines, by English heuristics, with no model and no state."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import Any
 
 from ...extras import require
@@ -21,9 +20,6 @@ from .text import Said
 from .todos import find_todos
 
 _MAX_SHOWN = 10
-# VADER's time grows with the square of the words, so it gets a long message's two ends.
-_MOOD_BYTES = 500
-_NEUTRAL = 0.05  # VADER's own threshold
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,7 @@ class Digest:
     def _rows(self) -> list[tuple[str, str]]:
         rows = {"Summary": " ".join(self.summary.split()), "Keywords": ", ".join(self.keywords)}
         with suppress(ImportError):
-            rows["Mood"] = _describe_mood(self.sentiments)
+            rows["Mood"] = _describe_mood(self.sentiments[-_MAX_SHOWN:]) if self._user_texts else ""
         for name, status in (("Open tasks", "pending"), ("Done", "done")):
             texts = [todo["text"] for todo in self.todos if todo["status"] == status]
             earlier = [f"and {len(texts) - _MAX_SHOWN} earlier"] if texts[_MAX_SHOWN:] else []
@@ -69,24 +65,18 @@ def digest(
 ) -> Digest:
     """The summary, keywords, mood and tasks of a conversation's messages, or else of its turns.
 
-    Args:
-        max_chars: The summary's greatest length.
-        options: As for `read`, such as `agent=`.
-
-    Raises:
-        ValueError: The conversation has neither messages nor turns.
+    The summary has at most *max_chars* characters. The other *options* are those of `read`.
     """
     if type(max_chars) is not int or max_chars < 1:
         raise ValueError(f"max_chars must be a whole number of at least 1, not {max_chars!r}")
     events = read_conversation(source, conversation, ("message", "turn"), options)
     if not events:
-        name = ", ".join(conversation) if isinstance(conversation, list) else conversation
+        name = ", ".join(map(str, conversation)) if isinstance(conversation, list) else conversation
         raise ValueError(f"found no messages and no turns in conversation {name!r}")
     messages = list(filter(is_message, events))
-    found = _said_in_messages(messages) if messages else _said_in_turns(events)
-    said = [each for each in found if each.text.strip()]
-    spoken = [each for each in said if each.role != "arguments"]
-    user_texts = [each.text for each in spoken if each.role == "user"]
+    said = list(_said_in_messages(messages) if messages else _said_in_turns(events))
+    spoken = [(role, text) for role, text in said if role != "call" and text.strip()]
+    user_texts = [text for role, text in spoken if role == "user"]
     return Digest(summarize(spoken, max_chars), find_keywords(said), find_todos(spoken), user_texts)
 
 
@@ -99,22 +89,18 @@ def _said_in_messages(records: list[Event]) -> Iterator[Said]:
         if record["role"] == "tool":
             callers.pop(str(record.get("tool_call_id")), None)
         elif record["role"] in ("user", "assistant") and not is_delegate:
-            yield Said(record["role"], str(record["event"]))
-            calls = record.get("tool_calls")
-            for call in calls if isinstance(calls, list) else ():
-                yield Said("arguments", json_text(member(call, "arguments") or ""))
+            yield record["role"], str(record["event"])
+            for call in record["tool_calls"] if isinstance(record.get("tool_calls"), list) else ():
+                yield "call", json_text(member(call, "arguments"))
                 if (call_id := str(member(call, "id"))) in answered:
                     callers[call_id] = record["agent"]
 
 
 def _said_in_turns(turns: list[Event]) -> Iterator[Said]:
-    previous: dict[str, object] = {}
-    for turn in turns:
+    for previous, turn in pairwise([{}, *turns]):
         for role in ("user", "assistant"):
-            text = turn.get(f"last_{role}_message")
-            if isinstance(text, str) and text != previous.get(role):
-                previous[role] = text
-                yield Said(role, text)
+            if (text := turn.get(key := f"last_{role}_message")) and text != previous.get(key):
+                yield role, str(text)
 
 
 @cache
@@ -123,16 +109,12 @@ def _analyzer() -> Any:
 
 
 def _both_ends(text: str) -> str:
+    """VADER's time grows with the square of the words. It spells out emoji, so bytes count."""
     data = text.encode(errors="replace")
-    if len(data) <= 2 * _MOOD_BYTES:
-        return text
-    return (data[:_MOOD_BYTES] + b" " + data[-_MOOD_BYTES:]).decode(errors="ignore")
+    return (data[:500] + data[500:][-500:]).decode(errors="ignore")
 
 
 def _describe_mood(scores: list[float]) -> str:
-    if not scores:
-        return ""
-    last = scores[-1]
-    word = "positive" if last >= _NEUTRAL else "negative" if last <= -_NEUTRAL else "neutral"
-    earlier = ", ".join(f"{score:+z.1f}" for score in scores[-_MAX_SHOWN:-1])
-    return f"{word} ({last:+z.1f}{f', after {earlier}' if earlier else ''})"
+    word = "neutral" if abs(scores[-1]) < 0.05 else "positive" if scores[-1] > 0 else "negative"
+    *earlier, last = (f"{score:+z.1f}" for score in scores)
+    return f"{word} ({last}, after {', '.join(earlier)})" if earlier else f"{word} ({last})"

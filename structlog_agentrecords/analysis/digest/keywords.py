@@ -1,67 +1,39 @@
-"""Keywords: identifiers first, then the names, amounts and words that are used most."""
-
-from __future__ import annotations
+"""Keywords: identifiers first, then the names, amounts and words that most messages use."""
 
 import re
 from collections import Counter
 
-from .text import FILLER, Said, stem, straighten
+from .text import FILLER, Said, stem
 
-_MAX_KEYWORDS = 10
-_MAX_CHARS = 200
-# A list of options can have dozens of identifiers, so past this only the user's own count.
-_MAX_UNASKED_IDENTIFIERS = 6
-_WEIGHTS = {"user": 3, "arguments": 2, "assistant": 1}
-
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_DATE = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6} \d\d?(?!\d)"
 _TOKEN = re.compile(
-    rf"""https?://[^\s<>"')\]*]+|{_MONTH} \d\d?(?=(?:st|nd|rd|th)?\b)"""
-    r"|(?<!\w')(?<!\w)[#$€£/]?\w(?:[\w@./+-]|(?<=\d)[,:](?=\d))*"
+    rf"""https?://[^\s<>"')\]*]*[\w/]|{_DATE}|[#$€£/]?\b\w(?:(?:[\w@./+-]|[,:](?=\d))*\w)?"""
 )
-# Masks, a JSON object's keys and JSON's escapes are nobody's words.
-_NOISE = re.compile(r'\[redacted:[\w-]+\]|"\w+" ?:|\\[nt]')
-_AMOUNT = re.compile(
-    rf"[$€£][\d,.]+\w?|{_MONTH} \d+|\d{{4}}-\d\d-\d\d[T\d:.Z+-]*"
-    r"|\d{1,4}(?:[,.:/]\d+)*(?:st|nd|rd|th|[ap]m|[AP]M|[a-z]{1,2}|-[a-z]+)?"
-)
-_CODE = re.compile(r"[A-Z]{5,}")
-_IDENTIFIER = re.compile(r"\d|[^\W_][_@]\w|[a-z][A-Z]|\w\w\.[a-z]\w|://")
+# Masks, JSON's keys and escapes, "don't" and the end of "I'll" are no keywords.
+_NOISE = re.compile(r"""\[redacted:[\w-]+\]|"\w+" ?:|\\[nt]|\b\w+['’]t\b|\b['’]\w+""")
+_IDENTIFIER = re.compile(r"\d|[^\W_][_@]\w|^[a-z]+[A-Z]|\w\w\.[a-z]\w|://")
+_AMOUNT = re.compile(rf"{_DATE}|[$€£].*|\d{{1,4}}(?:[,.:/T-]\d{{1,3}})*(?:[a-z]{{0,2}}|-[a-z]+)")
 
 
 def find_keywords(said: list[Said]) -> list[str]:
-    identifiers: Counter[str] = Counter()
-    others: Counter[str] = Counter()
-    spellings: dict[str, str] = {}
-    asked: set[str] = set()
     uses = [(role, token) for role, text in said for token in _tokens(text)]
     # Capitals alone may be shouting, but not once they are passed to a tool.
-    codes = {token for role, token in uses if role == "arguments" and _CODE.fullmatch(token)}
+    codes = {token for role, token in uses if role == "call" and re.fullmatch("[A-Z]{5,}", token)}
+    weights: Counter[tuple[bool, str]] = Counter()
+    spellings: dict[tuple[bool, str], str] = {}
     for role, token in uses:
-        if token in codes or _is_identifier(token, role):
-            identifiers[token] += _WEIGHTS[role]
-            if role == "user":
-                asked.add(token)
-        elif role != "arguments" and len(token) > 2:
-            key = stem(token.lower())
-            others[key] += _WEIGHTS[role]
+        is_id = token in codes or bool(_IDENTIFIER.search(token) and not _AMOUNT.fullmatch(token))
+        # A call's other arguments are mostly options, such as "one_way".
+        if role != "call" or (is_id and not re.fullmatch("[a-z_]+", token)):
+            key = is_id, token if is_id else stem(token.lower())
+            weights[key] += 3 if role == "user" else 1
             # A word that is ever written in lower case is no name.
-            if key not in spellings or (token.islower() and not spellings[key].islower()):
-                spellings[key] = token
-    ranked = sorted(identifiers, key=lambda each: (each in asked, identifiers[each]), reverse=True)
-    first = ranked[: max(len(asked), _MAX_UNASKED_IDENTIFIERS)]
-    return (first + [spellings[key] for key, _ in others.most_common(_MAX_KEYWORDS)])[
-        :_MAX_KEYWORDS
-    ]
+            spellings[key] = max(spellings.get(key, token), token, key=str.islower)
+    ranked = sorted(weights, key=lambda key: (key[0], weights[key]), reverse=True)
+    return [spellings[key] for key in ranked[:10]]
 
 
 def _tokens(text: str) -> list[str]:
     """Each one once, so that no long list outweighs the conversation."""
-    found = _TOKEN.findall(_NOISE.sub(" ", straighten(text)))
-    tokens = dict.fromkeys(token.rstrip(".,:;!?/+-") for token in found)
-    return [token for token in tokens if len(token) <= _MAX_CHARS and token.lower() not in FILLER]
-
-
-def _is_identifier(token: str, role: str) -> bool:
-    if role == "arguments" and token.replace("_", "").isalpha():  # An option, such as "one_way".
-        return False
-    return _IDENTIFIER.search(token) is not None and not _AMOUNT.fullmatch(token)
+    found = dict.fromkeys(_TOKEN.findall(_NOISE.sub(" ", text)))
+    return [token for token in found if 2 < len(token) <= 200 and token.lower() not in FILLER]

@@ -1,143 +1,71 @@
-"""An extractive summary: the request, the ending, and the weightiest sentences between them."""
+"""An extractive summary: the request, the ending, and the weightiest sentences that still fit."""
 
-from __future__ import annotations
-
-import math
 import re
 from collections import Counter
-from typing import NamedTuple
 
-from .text import POLITE, Said, cut, sentences, stems, straighten, words
+from .text import Said, cut, sentences, stems
 
-_GREETING = re.compile(
-    r"(?:hi|hello|hey|good (?:morning|afternoon|evening))(?: \w+)?[,:] ", re.IGNORECASE
-)
+_GREETING = re.compile(r"(?i)^(hi|hello|hey|good \w+(ing|noon))( there)?(,? [a-z]+)?[,!.]( |$)")
+# A courtesy runs to the end of its clause, and may end in a name. A farewell runs to the end.
 _COURTESY = re.compile(
-    r"""
-    if\ (?:you\ (?:have|need)|there(?:'s|\ is|\ are))\ (?:any|further|more)
-    | (?:\w+,\ )? that(?:'s|\ is|\ will\ be|'ll\ be)\ (?:all|it)\b [^,]*$
-    # A farewell, unless it has a number or a code in it.
-    | (?:please\ |just\ )?
-      (?: let\ me\ know\ if\ (?:you|there)|feel\ free|don't\ hesitate|safe\ travels|enjoy\ your
-        | (?:is\ there\ )?anything\ else|have\ an?\ \w+\ (?:day|trip|flight|evening|week)
-      ) \D*$
-    # A politeness, unless a further clause follows it.
-    | (?: (?:\w+,\ )?thank(?:s|\ you)(?:\ \w+){0,2}\ for|i\ (?:really\ )?appreciate|no\ problem
-        | (?:i\ )?hope\ (?:you|th)|i\ understand\ your|i\ apologi[sz]e\ for|(?:talk\ to|see)\ you
-        | how\ (?:can|may)\ i\ (?:help|assist)|take\ care\b(?!\ of)
-        | (?:i'm\ )?(?:sorry|glad)\ to\ hear
-      ) [^,;:\d]*$
-    # A greeting with a name.
-    | (?:my\ name\ is|hi|hello|hey|thanks|thank\ you|you're\ welcome),?
-      (?:\ (?-i:[A-Z][a-z]+)){1,2} [.!]?$
-    """,
-    re.IGNORECASE | re.VERBOSE,
+    r"(?i)\b(thanks(?! to)|thx|thank you|you.re welcome|my pleasure|no (problem|worries)(?! [b-z])"
+    r"|my name is|(glad|sorry) to hear|nice to meet|hope you|i appreciate|i apologi.e|i.m all set"
+    r"|(?<![a-z] )(enjoy your|safe travels|take care(?! of)|have a .{,24}(day|trip|flight|end)\b))"
+    r".*?(, \w+\W*$|(?=[,;:\d]| but | i (need|want)| (can|could) you|$))"
+    r"|\bif (you have|you need|there.{2,4}) (any|further)\D*|feel free to (ask|reach|contact)\D*"
+    r"|^(i.m|i am|this is)(?-i: [A-Z][a-z]+){1,2}\b"
 )
-_REQUEST = re.compile(
-    r"\b(?:need|want|'d like|would like|looking|trying|(?:can|could|would) you|please|help)\b|\?",
-    re.IGNORECASE,
-)
-_OUTCOME = re.compile(
-    r"\b(?:(?:has|have|'ve) (?:been |now )?\w+ed|(?:has|have) been|successfully|unfortunately"
-    r"|unable|cannot|can't|is (?:now|confirmed|booked|done)|decided|agreed|let's|instead)\b",
-    re.IGNORECASE,
-)
-
-
-class _Sentence(NamedTuple):
-    position: int
-    message: int
-    role: str
-    text: str
-    stems: frozenset[str]
+_SHORT_ANSWER = re.compile(r"(?i)^(yes|no|what|who)\b|\bdone\b")
+_REQUEST = re.compile(r"(?i)\b(need|want|(d|would) like|looking|trying|please|help)\b|\?")
+_OUTCOME = re.compile(r"(?i)\b((has|have|ve|is) (been|now|\w+ed)|successfully|unable|cannot)\b")
 
 
 def summarize(said: list[Said], max_chars: int) -> str:
-    found = _sentences_of(said)
-    required = _request_and_ending(found)
-    chosen = _fit(required, max_chars)
-    room = max_chars - len(" ".join(chosen.values()))
-    covered = set().union(*(sentence.stems for sentence in required))
-    for sentence in _by_weight(found, {sentence.message for sentence in required}):
-        if len(sentence.text) < room and 2 * len(sentence.stems - covered) > len(sentence.stems):
-            chosen[sentence.position] = sentence.text
-            covered |= sentence.stems
-            room -= len(sentence.text) + 1
-    texts = [chosen[position] for position in sorted(chosen)]
+    messages = [(role, found) for role, text in said if (found := _statements(text))]
+    asked = [found for role, found in messages if role == "user"]
+    asked = [found for found in asked if any(map(stems, found))] or asked
+    replies = [found for role, found in messages if role == "assistant"]
+    required = [next(filter(_REQUEST.search, found), found[0]) for found in asked[:1]]
+    required += [_outcome(found) for found in replies[-1:]]
+    if asked[1:] and messages[-1][1] is asked[-1]:
+        required.append(_outcome(asked[-1]))
+
+    chosen = {}
+    room = max_chars + 1  # Each sentence but the last needs a space after it.
+    # Those that are too long share what the shorter ones leave.
+    for done, text in enumerate(sorted(required, key=len)):
+        chosen[text] = cut(text, max(room // (len(required) - done) - 1, 1))
+        room -= len(chosen[text]) + 1
+    covered = stems(" ".join(required))
+    in_order = [text for _, found in messages for text in found]
+    ends = {text for found in asked[:1] + replies[-1:] for text in found[:2] + found[-2:]}
+    for text in _by_weight(in_order, ends):
+        is_mostly_new = len(stems(text) - covered) > max(len(stems(text)) / 2, 1)
+        if is_mostly_new and len(text) < room:
+            chosen[text] = text
+            covered |= stems(text)
+            room -= len(text) + 1
+    # A sentence that was repeated stands where it was last said, unless it is the request.
+    position = {text: index for index, text in enumerate(in_order)}
+    position |= {text: in_order.index(text) for text in required[:1]}
+    texts = [chosen[text] for text in sorted(chosen, key=position.__getitem__)]
     return "".join(text + (" " if text[-1] in ".!?" else "\n") for text in texts)[:-1][:max_chars]
 
 
-def _sentences_of(said: list[Said]) -> list[_Sentence]:
-    found: list[_Sentence] = []
-    for message, (role, whole) in enumerate(said):
-        for sentence in sentences(whole):
-            greeting = _GREETING.match(sentence)
-            text = sentence[greeting.end() if greeting else 0 :]
-            meaning = frozenset(stems(text))
-            is_polite = not meaning and not POLITE.isdisjoint(words(text))
-            if not is_polite and not _COURTESY.match(straighten(text)):
-                found.append(_Sentence(len(found), message, role, text, meaning))
-    return found
+def _statements(message: str) -> list[str]:
+    """The sentences that say more than courtesies, and are not data."""
+    found = [_GREETING.sub("", text) for text in sentences(message) if text[0] not in "{|"]
+    rests = {text: _COURTESY.sub("", text) for text in found}
+    return [text for text, rest in rests.items() if stems(rest) or _SHORT_ANSWER.search(rest)]
 
 
-def _request_and_ending(found: list[_Sentence]) -> list[_Sentence]:
-    """The user's first request, the last reply, and the user's last word if it came later."""
-    asked = [sentence for sentence in found if sentence.role == "user" and sentence.stems]
-    replies = [sentence for sentence in found if sentence.role == "assistant"]
-    required = [_pick(asked or found, 0, _REQUEST), _pick(replies, -1, _OUTCOME)]
-    if asked and (not replies or asked[-1].position > replies[-1].position):
-        required.append(_pick(asked, -1, _REQUEST))
-    return sorted({sentence for sentence in required if sentence is not None})
+def _outcome(message: list[str]) -> str:
+    whole = [text for text in message if text[-1] in ".!"] or message
+    return next(filter(_OUTCOME.search, message), whole[0])
 
 
-def _pick(found: list[_Sentence], end: int, cue: re.Pattern[str]) -> _Sentence | None:
-    """Of the message at that *end* of *found*, the first sentence with the *cue*.
-
-    Without one it is the first sentence of a request, or the fullest statement of an ending.
-    """
-
-    def rank(sentence: _Sentence) -> tuple[bool, bool, int]:
-        if sentence.stems and cue.search(sentence.text):
-            return True, True, 0
-        is_statement = _is_prose(sentence) and not sentence.text.endswith("?")
-        return (False, is_statement, len(sentence.stems)) if end else (False, False, 0)
-
-    message = [sentence for sentence in found if sentence.message == found[end].message]
-    return max(message, key=rank, default=None)
-
-
-def _fit(required: list[_Sentence], max_chars: int) -> dict[int, str]:
-    """Their texts by position. Those that are too long share what the others leave."""
-    texts = {}
-    room = max_chars + 1  # The last one needs no space after it.
-    for done, sentence in enumerate(sorted(required, key=lambda s: len(s.text))):
-        texts[sentence.position] = cut(sentence.text, max(room // (len(required) - done) - 1, 1))
-        room -= len(texts[sentence.position]) + 1
-    return texts
-
-
-def _by_weight(found: list[_Sentence], end_messages: set[int]) -> list[_Sentence]:
-    """A sentence weighs more the more messages use its words, for its length."""
-    uses = Counter(stem for _, stem in {(s.message, stem) for s in found for stem in s.stems})
-    # A long message most often has its point in its first or its last sentence.
-    ends = [[s.position for s in found if s.message == message] for message in end_messages]
-    edges = {positions[side] for positions in ends for side in (0, -1)}
-
-    def weight(sentence: _Sentence) -> float:
-        shared = sum(uses[stem] ** 0.5 for stem in sentence.stems) / len(sentence.text) ** 0.5
-        is_users = sentence.role == "user"
-        factors = [
-            (3.0, sentence.message in end_messages),
-            (3.0, sentence.position in edges),
-            (1.5, bool((_REQUEST if is_users else _OUTCOME).search(sentence.text))),
-            (0.5, not is_users and sentence.text.endswith("?")),
-        ]
-        return float(shared * math.prod(factor for factor, applies in factors if applies))
-
-    return sorted(filter(_is_prose, found), key=weight, reverse=True)
-
-
-def _is_prose(sentence: _Sentence) -> bool:
-    """A heading, a line of data or an item of a list says little alone. Users often omit stops."""
-    is_whole = sentence.role == "user" or sentence.text.rstrip('*")')[-1] in ".!?"
-    return is_whole and len(sentence.stems) > 1 and sentence.text[0] not in '{["|<'
+def _by_weight(texts: list[str], first: set[str]) -> list[str]:
+    """Whole sentences, as against headings and items, by how often their words recur."""
+    uses = Counter(stem for text in texts for stem in stems(text))
+    weights = {t: sum(uses[stem] for stem in stems(t)) / len(t) for t in texts if t[-1] in ".!?"}
+    return sorted(weights, key=lambda text: (text in first, weights[text]), reverse=True)
