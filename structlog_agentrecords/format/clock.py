@@ -9,6 +9,9 @@ from time import time_ns
 from .times import moment_of
 
 _SECOND_CHARS = len("2026-10-21 18:00:00")
+_NANOSECONDS = 10**9
+# A lookup is faster than formatting a number.
+_THREE_DIGITS = [f"{number:03}" for number in range(1000)]
 _FRACTION_AND_Z = re.compile(r"\.([0-9]{6})Z")
 
 
@@ -18,16 +21,19 @@ class Clock:
     def __init__(self, zone: tzinfo | None) -> None:
         self._zone = zone
         # Each is one value, so that no thread sees one second's key with another's text.
-        self._present = self._given = ("", "", "", "")
+        self._present = (0, 0, "", "", "")
+        self._given = ("", "", "", "")
 
     def now(self) -> tuple[str, str]:
-        digits = str(time_ns()).zfill(10)
-        second, line, before, after = self._present
-        if digits[:-9] != second:
-            moment = datetime.fromtimestamp(int(digits) // 10**9, UTC).astimezone(self._zone)
+        now = time_ns()
+        start, end, line, before, after = self._present
+        if not start <= now < end:
+            start = now - now % _NANOSECONDS
+            moment = datetime.fromtimestamp(now // _NANOSECONDS, UTC).astimezone(self._zone)
             line, before, after = _around_fraction(moment)
-            self._present = (digits[:-9], line, before, after)
-        return line, f"{before}{digits[-9:-3]}{after}"
+            self._present = (start, start + _NANOSECONDS, line, before, after)
+        millis, micros = divmod((now - start) // 1000, 1000)
+        return line, f"{before}{_THREE_DIGITS[millis]}{_THREE_DIGITS[micros]}{after}"
 
     def at(self, timestamp: object) -> tuple[str, str] | None:
         """The same for an event's `timestamp`; `None` if that is no time."""
