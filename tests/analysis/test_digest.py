@@ -210,6 +210,10 @@ def test_the_text_stays_short_and_is_text_in_a_notebook():
     assert "<script>" not in found._repr_html_()
 
 
+def test_the_text_keeps_sentences_without_a_stop_apart():
+    assert str(digest_of("Find a room", ">I found 3.")).startswith("Summary: Find a room / I found")
+
+
 def test_a_delegate_is_not_taken_for_the_user(tmp_path):
     chat = Chat(tmp_path)
     chat.log([user("Find a room."), says(None, call("1"))])

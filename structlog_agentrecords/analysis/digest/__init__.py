@@ -50,7 +50,8 @@ class Digest:
         return to_html(element("dl", NO_MATH, *(cell for row in cells for cell in row)))
 
     def _rows(self) -> list[tuple[str, str]]:
-        rows = {"Summary": " ".join(self.summary.split()), "Keywords": ", ".join(self.keywords)}
+        # A line end follows each sentence that has no full stop.
+        rows = {"Summary": self.summary.replace("\n", " / "), "Keywords": ", ".join(self.keywords)}
         with suppress(ImportError):
             rows["Mood"] = _describe_mood(self.sentiments[-_MAX_SHOWN:]) if self._user_texts else ""
         for name, status in (("Open tasks", "pending"), ("Done", "done")):
