@@ -106,6 +106,7 @@ class Role(enum.Enum):
         SimpleNamespace(**QUESTION, private="x"),
         [QUESTION | {"role": Role.USER}],
         [("human", QUESTION["content"])],
+        ("user", QUESTION["content"]),
     ],
 )
 def test_other_forms_of_a_message(chat, form):
@@ -135,11 +136,26 @@ def test_a_failed_tool_has_its_error_and_duration(chat):
     assert (record["tool"], record["error"], record["duration_ms"]) == ("f", "KeyError: 'x'", 2.5)
 
 
+def test_a_field_may_be_named_like_an_argument_of_structlogs(chat):
+    assert chat.round_trip(QUESTION, self=1, method_name="m") == [QUESTION]
+    assert (chat.column("self_"), chat.column("method_name_")) == ([1], ["m"])
+
+
+def test_a_chat_message_is_not_taken_for_langchains_wrapper(chat):
+    message = {"role": "assistant", "data": {"a": 1}}
+    assert chat.round_trip(message) == [message]
+
+
+def test_messages_from_before_an_iterators_failure_are_kept(chat):
+    assert chat.round_trip({1: QUESTION}[key] for key in (1, 2)) == [QUESTION]
+    assert chat.column("raw_message") == [None, "[not read: an iterator]"]
+
+
 def test_neither_bound_keys_nor_keywords_become_part_of_a_message(chat):
     keys = {"role": "system", "extra": {"a": 1}, "parts": [text("x")], "tool_calls": [{}]}
     conversation = [QUESTION, {"role": "tool", "content": "x"}]
     with structlog.contextvars.bound_contextvars(**keys, tool_call_id="9", name="n", user="u"):
-        assert chat.round_trip([*conversation, 4], **keys, event="e", self=1) == conversation
+        assert chat.round_trip([*conversation, 4], **keys, event="e") == conversation
         assert structlog.contextvars.get_contextvars()["role"] == "system"
     record = chat.records()[0]
     assert (record["user"], record["role_"], record["event_"]) == ("u", "system", "e")
@@ -249,6 +265,7 @@ def test_inline_media_is_its_type_and_size_unless_kept(chat, block, kept):
         {"role": "user", "content": [{"type": "tool_result", "content": [text("a"), IMAGE]}]},
         {"role": "assistant", "content": None, "images": [IMAGE]},
         {"role": "assistant", "content": None, "audio": {"id": "a", "data": DATA}},
+        {"role": "assistant", "content": [{"type": "tool_use", "input": {"image": PNG_URL}}]},
         {"type": "image_generation_call", "result": DATA},
         {"role": "model", "parts": [{"inline_data": {"mime_type": "image/png", "data": DATA}}]},
         {"role": "user", "parts": [{"type": "blob", "mime_type": "image/png", "content": DATA}]},
@@ -291,6 +308,7 @@ def test_links_and_plain_documents(chat):
         [{"type": "video", "title": "Cats", "url": "https://example.org/v"}],
         [{"text": "a", "score": 1}],
         ["a", "b"],
+        ["a"],
         [],
         0,
     ],

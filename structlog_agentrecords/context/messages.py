@@ -9,15 +9,16 @@ import structlog
 
 from ..format.chat import CONTENT_FIELDS, Record
 from ..format.interruptions import reraise_interruption
-from ..format.messages import list_messages
-from ..format.values import format_trace, unique_key
+from ..format.messages import each_message
+from ..format.values import unique_key
 from ..format.vendors import message_records
 from .delivery import report
 from .episode import error_text
 
 _USAGE_FIELDS = ("model", "input_tokens", "output_tokens")
 _FACT_FIELDS = (*_USAGE_FIELDS, "tool", "tool_call_id", "duration_ms", "error")
-_RESERVED = frozenset({"event", "history", "self", *CONTENT_FIELDS}) - {"tool_call_id"}
+# `self` and `method_name` are arguments of structlog's own methods.
+_RESERVED = {"event", "history", "self", "method_name", *CONTENT_FIELDS} - {"tool_call_id"}
 
 
 def log_messages(
@@ -33,17 +34,18 @@ def log_messages(
         fields: Go on each record, except that `model`, `input_tokens` and `output_tokens`
             go on the last reply alone, so that sums are right.
     """
+    listed: list[object] = []
     try:
-        listed = list_messages(messages)
+        listed.extend(each_message(messages))  # This keeps what came before a failure.
     except Exception as error:  # The caller's own iterable may raise anything.
         reraise_interruption(error)
-        listed = [messages]
+        listed.append(messages)
     records = [r for message in listed for r in message_records(message, keep_media=keep_media)]
     try:
         log_records(records, content=content, **fields)
     except Exception as error:  # So may the caller's own processors.
         reraise_interruption(error)
-        report(f"could not log a message\n{format_trace(error)}")
+        report("could not log a message", error)
 
 
 def log_records(records: list[Record], /, *, content: bool = True, **fields: Any) -> None:

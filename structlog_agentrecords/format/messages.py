@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from .interruptions import reraise_interruption
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -47,21 +49,27 @@ def is_message(event: Mapping[str, object]) -> bool:
 
 
 def list_messages(messages: object) -> list[object]:
-    """*messages* as a list. Raises `TypeError` if they can be no conversation."""
+    return list(each_message(messages))
+
+
+def each_message(messages: object) -> Iterable[object]:
+    """One message or several, as several. Raises `TypeError` if they can be no conversation."""
     if messages is None:
         return []
     if isinstance(messages, str):
         return [{"role": "user", "content": messages}]
     if isinstance(messages, Mapping) or hasattr(messages, "content") or hasattr(messages, "parts"):
         return [messages]
+    if isinstance(messages, tuple) and message_role(messages) in ROLES:  # A (role, text) pair.
+        return [messages]
     # A pydantic model is iterable too, over its fields.
     if hasattr(messages, "model_dump"):
         root = member(messages, "root")
-        return list(root) if isinstance(root, list) else [messages]
+        return root if isinstance(root, list) else [messages]
     if type(messages).__name__ == "ValidatorIterator":
         raise TypeError("messages were not read: that would use up a pydantic model's Iterable")
     if isinstance(messages, Iterable) and not isinstance(messages, bytes):
-        return list(messages)
+        return messages
     raise TypeError(f"messages must be a list, not {type(messages).__name__}")
 
 
@@ -70,7 +78,7 @@ def message_role(message: object) -> str | None:
     try:
         role = first_text(unwrap(message), "role", "type", "kind")
     except Exception as error:
-        _let_interruption_through(error)
+        reraise_interruption(error)
         return None
     return None if role is None else _ROLE_ALIASES.get(role, role)
 
@@ -90,14 +98,8 @@ def message_text(message: object) -> str | None:
             or None
         )
     except Exception as error:
-        _let_interruption_through(error)
+        reraise_interruption(error)
         return None
-
-
-def _let_interruption_through(error: Exception) -> None:
-    from .interruptions import reraise_interruption
-
-    reraise_interruption(error)
 
 
 def text_of(content: object) -> str:
@@ -128,7 +130,7 @@ def unwrap(message: object) -> object:
         return {"role": message[0], "content": message[1]}
     if isinstance(message, dict) and "content" not in message and "tool_calls" not in message:
         inner = message.get("data", message.get("kwargs"))
-        if isinstance(inner, dict):
+        if isinstance(inner, dict) and "content" in inner:
             return {"type": message.get("type"), "role": message.get("role"), **inner}
     return message
 

@@ -12,15 +12,7 @@ from typing import Any
 from .chat import Record, chat_record, json_text, without_only_text
 from .interruptions import reraise_interruption
 from .media import copy_value, find_media
-from .messages import (
-    ROLES,
-    block_kind,
-    first_text,
-    member,
-    message_role,
-    text_of,
-    unwrap,
-)
+from .messages import ROLES, block_kind, first_text, member, message_role, text_of, unwrap
 
 NOT_UNDERSTOOD = "has a message that was not understood."
 
@@ -58,8 +50,9 @@ def _convert(message: object, keep_media: bool) -> list[Record]:
     if role in ROLES and _is_chat(message):
         records = [chat_record(message, role, keep_media)]
     elif first_text(message, "object") == "response":
-        items = _items(member(message, "output"))
-        blocks = [block for item in items for block in _blocks(item, is_item=True)]
+        blocks = []
+        for item in _items(member(message, "output")):
+            blocks += _blocks(item) if block_kind(item) == "message" else [item]
         records = _split("assistant", blocks, keep_media)
     elif role == "tool" and not any(map(_is_result, _blocks(message))):
         records = [_result_record(message, keep_media)]
@@ -121,15 +114,14 @@ def _usage(message: object) -> Record:
     return found
 
 
-def _blocks(message: object, *, is_item: bool = False) -> list[Any]:
-    """All that a message holds, in order. An item of a response may be a block itself."""
-    if is_item and block_kind(message) != "message":
-        return [message]
-    content = _first(message, "content", "parts")
+def _blocks(message: object) -> list[Any]:
+    """All that a message holds, in order."""
     blocks = []
-    for block in _as_list(content):
+    for block in _as_list(_first(message, "content", "parts")):
         is_prompt = block_kind(block) == "user-prompt"
         blocks += _as_list(member(block, "content")) if is_prompt else [block]
+    if refusal := first_text(member(message, "additional_kwargs"), "refusal"):
+        blocks.append(refusal)
     # LangChain lists the calls apart, and may have the vendor's own blocks for them too.
     calls = _items(member(message, "tool_calls")) + _items(member(message, "invalid_tool_calls"))
     if calls:
@@ -176,7 +168,7 @@ def _is_text(block: object) -> bool:
 def _record(role: str, blocks: list[Any], keep_media: bool) -> Record:
     record: Record = {"event": text_of(blocks), "role": role}
     if calls := [_call_field(block) for block in blocks if _is_call(block)]:
-        record["tool_calls"] = calls
+        record["tool_calls"] = copy_value(calls, keep_media)
     content = [block for block in blocks if not _is_call(block)]
     if not all(map(_is_text, content)):
         parts = [_part(block, keep_media) for block in content]
@@ -210,7 +202,7 @@ def _call_field(call: object) -> Record:
 def _result_record(block: object, keep_media: bool) -> Record:
     content = _first(block, "content", "output", "response", "result", "parts")
     blocks = _as_list(content)
-    if content is not None and not _is_content(blocks):
+    if not isinstance(content, str | Iterator | None) and not _is_content(blocks):
         blocks = [json_text(copy_value(content, keep_media))]
     record = _record("tool", blocks, keep_media)
     if name := first_text(block, "name", "tool_name"):
@@ -229,9 +221,7 @@ def _result_record(block: object, keep_media: bool) -> Record:
 def _is_content(items: list[Any]) -> bool:
     """Whether a tool gave text and media, as against data that is to be shown as JSON."""
     blocks = [item for item in items if not isinstance(item, str | Iterator)]
-    if not blocks:
-        return len(items) == 1
-    return all(
+    return bool(blocks) and all(
         (block_kind(block) and text_of(block)) or member(find_media(block), "data") is not None
         for block in blocks
     )

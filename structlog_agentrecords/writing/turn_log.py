@@ -11,6 +11,7 @@ import sys
 import time
 
 from ..format.filenames import TURNS_EXTENSION, file_stem
+from ..format.interruptions import reraise_interruption
 from ..format.messages import list_messages, message_role, message_text
 from .append import Appender
 from .disk_options import DiskOptions
@@ -81,8 +82,6 @@ class TurnAuditor:
         try:
             listed = list_messages(messages)
         except Exception as error:  # The caller's own iterable may raise anything.
-            from ..format.interruptions import reraise_interruption
-
             reraise_interruption(error)
             self._appender.report(error)
             return None

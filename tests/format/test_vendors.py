@@ -158,6 +158,7 @@ def test_langchain(chat, form):
         lc.ToolMessage("Down", tool_call_id="2", status="error"),
         lc.AIMessageChunk("Room 12 is free."),
         lc.AIMessage("", tool_calls=[{"id": "3", "name": "search", "args": {}}]),
+        lc.AIMessage("", additional_kwargs={"refusal": "I cannot."}),
         lc.ChatMessage([text("This:"), IMAGE], role="user"),
     ]
     forms = {"objects": list, "messages_to_dict": lc.messages_to_dict, "dumpd": load.dumpd}
@@ -165,6 +166,7 @@ def test_langchain(chat, form):
         {"role": "system", "content": "Be brief."},
         *CONVERSATION,
         says(None, call("3")),
+        says("I cannot."),
         user([text("This:"), IMAGE]),
     ]
     assert usage_in(chat) == USAGE
