@@ -3,10 +3,16 @@
 # Not imported from `typing`, which alone would slow the LibreFang hook by a fifth.
 TYPE_CHECKING = False
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from .adapters.langchain import instrument_langchain as instrument_langchain
+    from .adapters.openai_agents import instrument_openai_agents as instrument_openai_agents
+    from .adapters.opentelemetry import instrument_opentelemetry as instrument_opentelemetry
+    from .adapters.pydantic_ai import instrument_pydantic_ai as instrument_pydantic_ai
+    from .analysis.conversations import conversations as conversations
     from .analysis.dask import to_dask as to_dask
+    from .analysis.digest import digest as digest
     from .analysis.frames import to_pandas as to_pandas
     from .analysis.frames import to_polars as to_polars
     from .analysis.states import state_durations as state_durations
@@ -17,6 +23,7 @@ if TYPE_CHECKING:
     from .context.carry import carry as carry
     from .context.episode import episode as episode
     from .context.merge import merge_agent_context as merge_agent_context
+    from .context.messages import log_messages as log_messages
     from .context.scope import scope as scope
     from .format.errors import RecordError as RecordError
     from .format.errors import RecordWarning as RecordWarning
@@ -31,9 +38,12 @@ if TYPE_CHECKING:
     from .format.render import HistoryRenderer as HistoryRenderer
     from .format.render import LogRenderer as LogRenderer
     from .reading.follow import follow as follow
+    from .reading.messages import read_messages as read_messages
     from .reading.reader import parse as parse
     from .reading.reader import read as read
+    from .retention import erase as erase
     from .writing.files import AgentFiles as AgentFiles
+    from .writing.recorder import Recorder as Recorder
     from .writing.redactor import Redactor as Redactor
     from .writing.stdlib import AgentFilesHandler as AgentFilesHandler
     from .writing.turn_log import TurnLog as TurnLog
@@ -44,16 +54,20 @@ _EXPORTS = {
     "adapters.opentelemetry": ["instrument_opentelemetry"],
     "adapters.pydantic_ai": ["instrument_pydantic_ai"],
     "analysis.conversations": ["conversations"],
+    "analysis.dask": ["to_dask"],
     "analysis.digest": ["digest"],
-    "context.messages": ["log_messages"],
-    "reading.messages": ["read_messages"],
-    "retention": ["erase"],
-    "writing.recorder": ["Recorder"],
+    "analysis.frames": ["to_pandas", "to_polars"],
+    "analysis.states": ["state_durations"],
+    "analysis.timeline": ["timeline"],
+    "analysis.transcript": ["transcript"],
     "config": ["configure"],
     "context.carry": ["ContextExecutor", "carry"],
     "context.episode": ["episode"],
     "context.merge": ["merge_agent_context"],
+    "context.messages": ["log_messages"],
     "context.scope": ["scope"],
+    "format.errors": ["RecordError", "RecordWarning"],
+    "format.filenames": ["HISTORY_EXTENSION", "LOG_EXTENSION"],
     "format.grammar": ["NO_CONVERSATION"],
     "format.logback": [
         "CONVERSATION_MDC_KEY",
@@ -62,19 +76,15 @@ _EXPORTS = {
         "LOG_PATTERN",
         "history_pattern",
     ],
-    "format.filenames": ["HISTORY_EXTENSION", "LOG_EXTENSION"],
-    "format.errors": ["RecordError", "RecordWarning"],
     "format.render": ["HistoryRenderer", "LogRenderer"],
-    "analysis.dask": ["to_dask"],
-    "analysis.states": ["state_durations"],
-    "analysis.frames": ["to_pandas", "to_polars"],
-    "analysis.timeline": ["timeline"],
-    "analysis.transcript": ["transcript"],
     "reading.follow": ["follow"],
+    "reading.messages": ["read_messages"],
     "reading.reader": ["parse", "read"],
+    "retention": ["erase"],
     "writing.files": ["AgentFiles"],
-    "writing.stdlib": ["AgentFilesHandler"],
+    "writing.recorder": ["Recorder"],
     "writing.redactor": ["Redactor"],
+    "writing.stdlib": ["AgentFilesHandler"],
     "writing.turn_log": ["TurnLog"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
