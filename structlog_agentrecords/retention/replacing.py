@@ -20,6 +20,14 @@ _MAX_QUIET_CHECKS = 15
 _ACTIVE_SECONDS = 2
 
 
+class _StillWrittenError(Exception):
+    """A writer goes on while ours wait."""
+
+
+class _CancelledError(Exception):
+    """One of our writers could wait no longer, and deleted the copy."""
+
+
 def replace_file(snapshot: Snapshot, folder: Folder, path: str) -> os.stat_result | None:
     """Return the new file's status; or `None`, with the records as they were, if it is unsafe."""
     for _ in range(_MAX_ATTEMPTS):
@@ -36,11 +44,14 @@ def replace_file(snapshot: Snapshot, folder: Folder, path: str) -> os.stat_resul
                 with folder.rotation_paused() as is_paused:
                     if not is_paused:
                         break
-                    if _switch(snapshot, folder, path, copy, copied):
-                        return os.fstat(copy.fileno())
+                    _switch(snapshot, folder, path, copy, copied)
+                return os.fstat(copy.fileno())
+        except _StillWrittenError:
+            break
+        except _CancelledError:
+            snapshot.extend()  # The next copy then leaves out this attempt's seal.
         finally:
             folder.remove_copies()
-        snapshot.extend()  # The next copy then leaves out this attempt's seal.
     return None
 
 
@@ -69,17 +80,17 @@ def _copy_new_bytes(snapshot: Snapshot, copy: IO[bytes], start: int, end: int | 
     return end
 
 
-def _switch(snapshot: Snapshot, folder: Folder, path: str, copy: IO[bytes], copied: int) -> bool:
+def _switch(snapshot: Snapshot, folder: Folder, path: str, copy: IO[bytes], copied: int) -> None:
     """Put the copy in the file's place. Log calls wait for this, so it does little."""
     status = snapshot.status
     target = folder.locate(path, (status.st_dev, status.st_ino))
     if target is None:
-        return True  # Rotation has deleted it.
+        return  # Rotation has deleted it.
     _copy_attributes(snapshot.fd, copy.fileno())
     ready = ready_path(folder.flag, status.st_ino)
     os.rename(folder.temporary_file, ready)
     if not _falls_quiet(snapshot.fd):
-        return False
+        raise _StillWrittenError
     snapshot.check_not_truncated()
     copied = _copy_new_bytes(snapshot, copy, copied)
     if snapshot.takes_appends:
@@ -91,9 +102,8 @@ def _switch(snapshot: Snapshot, folder: Folder, path: str, copy: IO[bytes], copi
     try:
         os.rename(ready, target)
     except FileNotFoundError:
-        return False  # A writer could wait no longer.
+        raise _CancelledError from None
     sync_folder(folder.path)
-    return True
 
 
 def _falls_quiet(fd: int) -> bool:

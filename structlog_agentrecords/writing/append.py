@@ -30,7 +30,7 @@ class Appender:
     """Appends records to the files of one folder."""
 
     def __init__(self, directory: str | os.PathLike[str], options: DiskOptions) -> None:
-        self._token = object()  # It marks our files in the pool, and a pickled copy gets its own.
+        self._files: dict[str, OpenFile] = {}
         self.directory = _absolute_folder(directory)
         self.failures = 0
         self._options = options
@@ -42,8 +42,7 @@ class Appender:
 
     def append(self, file_name: str, data: bytes) -> None:
         """Add one record, with its final LF, to the end of a file."""
-        key = (self._token, file_name)
-        rotation_failures: list[OSError] = []
+        rotation_failure = None
         try:
             with POOL.lock:
                 if POOL.is_busy:
@@ -51,18 +50,14 @@ class Appender:
                     return
                 try:
                     POOL.is_busy = True
-                    file = POOL.files.get(key) or self._new_file(file_name)
+                    file = self._files.get(file_name) or self._new_file(file_name)
                     if monotonic() > file.trusted_until:
-                        POOL.refresh(key, file)
+                        POOL.refresh(file, self._files)
                     if self._rotation is not None:
-                        for _ in range(_MAX_ROTATION_ATTEMPTS):
-                            if self._rotation.write(file, data, rotation_failures):
-                                return
-                            POOL.refresh(key, file)
-                            if rotation_failures:
-                                break
-                    while not file.write(data):
-                        POOL.refresh(key, file)
+                        rotation_failure = self._write_rotating(self._rotation, file, data)
+                    else:
+                        while not file.write(data):
+                            POOL.refresh(file, self._files)
                 finally:
                     POOL.is_busy = False
         except OSError as error:
@@ -70,11 +65,25 @@ class Appender:
             if error.filename is None:
                 error.filename = os.path.join(self.directory, file_name)
             self.report(error)
-        for failure in rotation_failures:
-            self.report(failure, "rotate")
+        if rotation_failure is not None:
+            self.report(rotation_failure, "rotate")
+
+    def _write_rotating(self, rotation: Rotation, file: OpenFile, data: bytes) -> OSError | None:
+        """Write the record even if rotation fails, and return that failure."""
+        failure = None
+        for _ in range(_MAX_ROTATION_ATTEMPTS):
+            is_written, failure = rotation.write(file, data)
+            if is_written:
+                return None
+            POOL.refresh(file, self._files)
+            if failure is not None:
+                break
+        while not file.write(data):
+            POOL.refresh(file, self._files)
+        return failure
 
     def _new_file(self, file_name: str) -> OpenFile:
-        return OpenFile(os.path.join(self.directory, file_name), self._options)
+        return OpenFile(self.directory, file_name, self._options)
 
     def _append_unpooled(self, file_name: str, data: bytes) -> None:
         """For a signal handler or finalizer that logs in the middle of this thread's append."""
@@ -117,15 +126,18 @@ class Appender:
 
     def close(self) -> None:
         """Close the open files. A later record opens its file again."""
-        POOL.close_files(self._token)
+        POOL.close_files(self._files)
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         # A finalizer must not wait, and at exit this module's names may be gone.
-        if not is_finalizing() and POOL.lock.acquire(blocking=False):
+        if self._files and not is_finalizing() and POOL.lock.acquire(blocking=False):
             try:
                 self.close()
             finally:
                 POOL.lock.release()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**self.__dict__, "_files": {}, "_threads_in_on_error": set()}
 
 
 def _absolute_folder(directory: str | os.PathLike[str]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+from os import SEEK_CUR, SEEK_END, SEEK_SET, lseek
 from time import monotonic
 
 from . import replacement
@@ -26,13 +27,14 @@ _COMPARED_BYTES = 64
 class OpenFile:
     """It starts closed. Call `refresh` before a write whenever `trusted_until` has passed."""
 
-    def __init__(self, path: str, options: DiskOptions) -> None:
-        self.path = path
+    def __init__(self, folder: str, name: str, options: DiskOptions) -> None:
+        self.name = name
+        self.path = os.path.join(folder, name)
         self.fd = -1
         self.refreshed_at = self.trusted_until = 0.0
         self._mode = options.mode
         self._fsync = options.fsync
-        self._erase_flag = replacement.flag_path(os.path.dirname(_link_target(path)))
+        self._erase_flag = replacement.flag_path(_real_folder(self.path) or folder)
         self._identity = (0, 0)
         self._end = 0
         self._is_shared = False
@@ -94,7 +96,7 @@ class OpenFile:
     def write(self, data: bytes) -> bool:
         """Append a record. `False` says that `erase` replaced the file: refresh, and repeat."""
         fd = self.fd
-        size = os.lseek(fd, 0, os.SEEK_END)
+        size = lseek(fd, 0, SEEK_END)
         # Where our own last record still ends the file, its last byte is known.
         if size != self._end:
             self._is_shared = self._end > 0 or self._is_shared
@@ -108,7 +110,7 @@ class OpenFile:
             raise OSError(errno.EIO, "only part of the record was written")
         self._end = size + written
         if self._is_shared:
-            self._end = os.lseek(fd, 0, os.SEEK_CUR)
+            self._end = lseek(fd, 0, SEEK_CUR)
             if self._end - written > size:
                 self._repair_line_before(self._end - written, data)
         if self._fsync:
@@ -121,10 +123,10 @@ class OpenFile:
         )
         if os.fstat(self.fd).st_nlink > 0 or self.size_at_path() is not None:
             return True
-        return not replacement.was_left_behind(self.fd, os.lseek(self.fd, 0, os.SEEK_CUR))
+        return not replacement.was_left_behind(self.fd, lseek(self.fd, 0, SEEK_CUR))
 
     def _read(self, offset: int, count: int) -> bytes:
-        os.lseek(self.fd, offset, os.SEEK_SET)  # Windows has no `pread`.
+        lseek(self.fd, offset, SEEK_SET)  # Windows has no `pread`.
         return os.read(self.fd, count)
 
     def _is_torn(self, size: int) -> bool:
@@ -132,7 +134,7 @@ class OpenFile:
             return False
         # Another process may be half way through a record: an empty write waits for it.
         os.write(self.fd, b"")
-        if os.lseek(self.fd, 0, os.SEEK_END) == size:
+        if lseek(self.fd, 0, SEEK_END) == size:
             return True
         self._is_shared = True
         return False
@@ -143,7 +145,7 @@ class OpenFile:
         The last byte of its record, which was never acknowledged, becomes the LF.
         """
         found = self._read(start - 1, 1 + _COMPARED_BYTES)
-        os.lseek(self.fd, self._end, os.SEEK_SET)
+        lseek(self.fd, self._end, SEEK_SET)
         if b"\n" in found[:2] or not found[1:].startswith(data[:_COMPARED_BYTES]):
             return
         with open(self.path, "r+b", buffering=0) as file:
@@ -152,15 +154,15 @@ class OpenFile:
                 file.write(b"\n")
 
 
-def _link_target(path: str) -> str:
-    """`erase` works in the folder where the file really is."""
+def _real_folder(path: str) -> str | None:
+    """Where the file is, if *path* is a symbolic link. `erase` does its work there."""
     try:
         os.readlink(path)
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.ENOENT):
             raise
-        return path
-    return os.path.realpath(path)
+        return None
+    return os.path.dirname(os.path.realpath(path))
 
 
 def _make_folder(folder: str, fsync: bool) -> None:

@@ -6,7 +6,6 @@ import errno
 import os
 from _thread import RLock
 from collections import OrderedDict
-from time import monotonic
 
 from .open_file import SELECT_LIMIT, OpenFile
 
@@ -16,8 +15,8 @@ _MAX_LOW_FILES = SELECT_LIMIT // 4
 # A file that was erased or deleted takes up space for as long as it is open.
 _MAX_IDLE_SECONDS = 60
 
-Key = tuple[object, str]
-"""A writer's token, and a file's name."""
+Table = dict[str, OpenFile]
+"""One writer's files, by name."""
 
 
 class Pool:
@@ -26,31 +25,32 @@ class Pool:
     def __init__(self) -> None:
         self.lock = RLock()
         self.is_busy = False
-        self.files: OrderedDict[Key, OpenFile] = OrderedDict()
-        """The least recently refreshed comes first."""
+        # The least recently refreshed comes first.
+        self._files: OrderedDict[OpenFile, Table] = OrderedDict()
 
-    def refresh(self, key: Key, file: OpenFile) -> None:
-        """Put *file* last, make room for it, and see that it is open."""
-        self.files[key] = file
-        self.files.move_to_end(key)
-        capacity, idle_since = _capacity(), monotonic() - _MAX_IDLE_SECONDS
-        while len(self.files) > 1:
-            oldest_key, oldest = next(iter(self.files.items()))
-            if len(self.files) <= capacity and oldest.refreshed_at > idle_since:
-                break
-            self._close(oldest_key)
+    def refresh(self, file: OpenFile, table: Table) -> None:
+        """Make room for *file*, enter it in its writer's *table*, and see that it is open."""
+        if file.fd < 0:
+            capacity = _capacity()
+            while file not in self._files and len(self._files) >= capacity:
+                self._close(next(iter(self._files)))
+            self._files[file], table[file.name] = table, file
+        self._files.move_to_end(file)
         try:
             file.refresh()
         except OSError as error:
             if error.errno not in (errno.EMFILE, errno.ENFILE):
                 raise
-            for other in self.files.values():
+            for other in self._files:
                 other.close()
             file.refresh()
-        if len(self.files) > _MAX_LOW_FILES and file.fd < SELECT_LIMIT:
+        if len(self._files) > _MAX_LOW_FILES and file.fd < SELECT_LIMIT:
             file.move_above_select_limit()
+        oldest = next(iter(self._files))
+        if oldest.refreshed_at < file.refreshed_at - _MAX_IDLE_SECONDS:
+            self._close(oldest)
 
-    def close_files(self, token: object = None) -> None:
+    def close_files(self, table: Table | None = None) -> None:
         """Close one writer's files, or everyone's. This takes the lock itself."""
         with self.lock:
             # The append that we interrupted is using one; the pool closes them in time.
@@ -58,20 +58,20 @@ class Pool:
                 return
             try:
                 self.is_busy = True
-                for key in [key for key in self.files if token in (None, key[0])]:
-                    self._close(key)
+                for file in list(self._files if table is None else table.values()):
+                    self._close(file)
             finally:
                 self.is_busy = False
 
-    def _close(self, key: Key) -> None:
-        self.files[key].close()
-        del self.files[key]
+    def _close(self, file: OpenFile) -> None:
+        file.close()
+        del self._files[file][file.name], self._files[file]
 
     def reset_after_fork(self) -> None:
         """In a child, the lock's holder is gone, and offsets and file locks are the parent's."""
         self.lock = RLock()
         self.is_busy = False
-        for file in self.files.values():
+        for file in self._files:
             file.close()
 
 
@@ -80,7 +80,7 @@ def _capacity() -> int:
     if not hasattr(os, "sysconf"):
         return _FILES_WHERE_LIMIT_IS_UNKNOWN
     limit = os.sysconf("SC_OPEN_MAX")
-    return _MAX_FILES if limit < 0 else min(limit // 4, _MAX_FILES)
+    return _MAX_FILES if limit < 0 else max(1, min(limit // 4, _MAX_FILES))
 
 
 POOL = Pool()

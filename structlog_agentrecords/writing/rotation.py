@@ -54,10 +54,10 @@ class Rotation:
         self._backups = backups
         self._locks = Locks()
 
-    def write(self, file: OpenFile, data: bytes, failures: list[OSError]) -> bool:
-        """Write the record, or else make room for it and return `False`.
+    def write(self, file: OpenFile, data: bytes) -> tuple[bool, OSError | None]:
+        """Write the record, or else make room for it.
 
-        A failure to rotate is added to *failures*, and the record is still to be written.
+        Returns whether it was written, and any failure to rotate.
         """
         # The lock is taken inside `try` and released by its first call, so that no signal
         # handler's exception can leave it held.
@@ -68,15 +68,14 @@ class Rotation:
                 )
                 size = file.size_at_path()
                 if size is None:
-                    return False
+                    return False, None
                 is_full = size > 0 and size + len(data) > self._max_bytes
                 if is_our_turn and is_full and self._rotate(file):
-                    return False
+                    return False, None
             except OSError as error:
                 reraise_unless_from_disk(error)
-                failures.append(error)
-                return False
-            return file.write(data)
+                return False, error
+            return file.write(data), None
         finally:
             try:
                 if HAS_LOCKS:

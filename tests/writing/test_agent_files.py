@@ -100,6 +100,20 @@ def test_a_writer_gives_its_descriptors_back(tmp_path, end):
     assert len(os.listdir("/dev/fd")) == before
 
 
+def test_a_file_that_has_been_idle_for_a_minute_is_closed(tmp_path):
+    code = """
+        import time
+        clock = time.monotonic
+        time.monotonic = lambda: clock() + skipped
+        files, skipped, counts = ar.AgentFiles(sys.argv[1]), 0, []
+        for agent, skipped in [("A", 0), ("B", 0), ("B", 30), ("B", 61)]:
+            files(None, "info", {"agent": agent})
+            counts.append(len(os.listdir("/dev/fd")))
+        print([count - counts[0] for count in counts])
+    """
+    assert run(code, tmp_path) == "[0, 1, 1, 0]\n"
+
+
 def test_3000_agents_under_256_descriptors_lose_nothing_and_leave_room(tmp_path):
     code = """
         import resource
