@@ -127,9 +127,8 @@ def _identity_at(path: str) -> tuple[int, int] | None:
 def _create(path: str) -> int:
     """Open an empty file that any user's process can lock."""
     fd = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
-    if not os.fstat(fd).st_size:
-        with suppress(PermissionError):
-            os.fchmod(fd, 0o644)
+    with suppress(PermissionError):
+        os.fchmod(fd, 0o644)
     return fd
 
 

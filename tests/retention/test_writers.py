@@ -222,6 +222,28 @@ def test_a_writer_that_goes_on_while_ours_would_wait_keeps_its_file(tmp_path, mo
     assert path.read_bytes() == b"\n" * len(GONE) + KEPT * len(written)
 
 
+def test_a_record_that_lands_at_the_last_moment_is_copied(tmp_path, monkeypatch):
+    def append_then_write(fd, data):
+        with open(path, "ab") as file:
+            file.write(KEPT if data else b"")
+        return write(fd, data)
+
+    path, write = tmp_path / "A.log", os.write
+    path.write_bytes(GONE)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", append_then_write)
+        erase(tmp_path)
+    assert files_in(tmp_path) == {"A.log": KEPT}
+
+
+def test_a_backup_that_rotation_deletes_meanwhile_does_not_come_back(tmp_path):
+    files = ar.AgentFiles(tmp_path, max_bytes=1, backups=1)
+    (tmp_path / "A.log.1").write_bytes(b"heading\n" + GONE + KEPT)
+    (tmp_path / "A.log").write_bytes(GONE + record("kept", "old"))
+    erase(tmp_path, on_problem=lambda _: files(None, "info", {"agent": "A", "event": "new"}))
+    assert [event["event"] for event in ar.read(tmp_path)] == ["old", "new"]
+
+
 def test_a_read_that_has_begun_gives_the_file_as_it_was(tmp_path):
     (tmp_path / "A.log").write_bytes((GONE + record("kept", "x" * 999)) * 1000)
     events = ar.read(tmp_path, on_problem="raise")

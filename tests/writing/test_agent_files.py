@@ -213,8 +213,12 @@ def test_it_imports_appends_and_rotates_without_what_windows_lacks(tmp_path):
         files = ar.AgentFiles(sys.argv[1], max_bytes=90)
         for message in "abc":
             files(None, "info", {"agent": "A", "event": message})
+        try:
+            ar.erase(sys.argv[1], agent="A")
+        except OSError as error:
+            print(error)
     """
-    run(code, tmp_path)
+    assert "erase needs file locks" in run(code, tmp_path)
     assert contents(tmp_path) == {"A.log.1": ["a", "b"], "A.log": ["c"]}
 
 

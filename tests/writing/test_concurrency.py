@@ -7,7 +7,7 @@ import pytest
 
 import structlog_agentrecords as ar
 
-from ..processes import finish, run_unmeasured, start, tell
+from ..processes import run_unmeasured
 from .helpers import messages, write
 
 
@@ -21,23 +21,25 @@ def numbers_by_writer(folder):
 @pytest.mark.parametrize("max_bytes", [0, 500_000], ids=["one file", "rotating"])
 def test_four_processes_with_20_kb_records_lose_nothing(tmp_path, max_bytes):
     code = """
-        files = ar.AgentFiles(sys.argv[1], max_bytes=int(sys.argv[3]) or None)
-        message = (sys.argv[2] * 99 + "\\n") * 200
-        print(flush=True)
-        sys.stdin.read(1)
-        for number in range(200):
-            files(None, "info", {"event": message, "writer": sys.argv[2], "number": number})
+        files = ar.AgentFiles(sys.argv[1], max_bytes=int(sys.argv[2]) or None)
+        def write(name, number):
+            message = (name * 999 + "\\n") * 20
+            files(None, "info", {"event": message, "writer": name, "number": number})
+        gate, opener = os.pipe()
+        for name in "abcd":
+            if not os.fork():
+                os.close(opener)
+                os.read(gate, 1)  # They all start when the last copy of `opener` is closed.
+                for number in range(200):
+                    write(name, number)
+                os._exit(0)
+        os.close(opener)
+        print({os.wait()[1] for _ in "abcd"})
     """
     folder = tmp_path / "records"
-    writers = [start(code, folder, name, max_bytes) for name in "abcd"]
-    for writer in writers:
-        writer.stdout.readline()
-    for writer in writers:
-        tell(writer)
-    for writer in writers:
-        finish(writer)
+    assert run_unmeasured(code, folder, max_bytes) == "{0}\n"
     assert numbers_by_writer(folder) == {name: list(range(200)) for name in "abcd"}
-    assert all(e["event"] == (e["writer"] * 99 + "\n") * 200 for e in ar.read(folder))
+    assert all(e["event"] == (e["writer"] * 999 + "\n") * 20 for e in ar.read(folder))
     for path in folder.iterdir():
         assert path.stat().st_size <= (max_bytes or 10**9)
 

@@ -1,14 +1,12 @@
 """A torn record costs only itself."""
 
 import os
-import random
-import time
 
 import pytest
 
 import structlog_agentrecords as ar
 
-from ..processes import start
+from ..processes import run_unmeasured
 from ..strategies import PYTHON_OPENING
 from .helpers import messages, write
 
@@ -104,22 +102,28 @@ def test_a_repair_never_touches_a_file_that_has_taken_the_name(tmp_path, meanwhi
 @pytest.mark.parametrize("max_bytes", [0, 500_000], ids=["one file", "rotating"])
 def test_repeated_kill_9_loses_nothing_that_was_acknowledged(tmp_path, max_bytes):
     code = """
-        files = ar.AgentFiles(sys.argv[1], max_bytes=int(sys.argv[3]) or None)
-        for number in range(300):
-            name = f"{sys.argv[2]}-{number}"
-            files(None, "info", {"agent": "A", "event": "x" * 20_000, "id": name})
-            os.write(1, f"{name}\\n".encode())
+        import random, signal, time
+        files = ar.AgentFiles(sys.argv[1], max_bytes=int(sys.argv[2]) or None)
+        def start(writer):
+            ready, tell = os.pipe()
+            if pid := os.fork():
+                os.read(ready, 1)
+                return pid
+            for number in range(100):
+                name = f"{writer}-{number}"
+                files(None, "info", {"agent": "A", "event": "x" * 20_000, "id": name})
+                os.write(1, f"{name}\\n".encode())
+                os.write(tell, b".")
+            os._exit(0)
+        delays = random.Random(1)
+        for turn in range(5):
+            for pid in [start(f"{turn}a"), start(f"{turn}b")]:
+                time.sleep(delays.uniform(0, 0.001))
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
     """
-    delays, acknowledged = random.Random(1), []
-    for turn in range(2):
-        writers = [start(code, tmp_path, f"{turn}{one}", max_bytes) for one in "ab"]
-        for writer in writers:
-            acknowledged.append(writer.stdout.readline().strip())
-            time.sleep(delays.uniform(0, 0.01))
-            writer.kill()
-        for writer in writers:
-            with writer:
-                acknowledged += writer.stdout.read().split()
+    acknowledged = run_unmeasured(code, tmp_path, max_bytes).split()
+    assert len(acknowledged) >= 10
     read = [e for e in ar.read(tmp_path, on_problem=ignore) if "id" in e]
     assert {event["event"] for event in read} == {"x" * 20_000}
     assert len({event["id"] for event in read}) == len(read)

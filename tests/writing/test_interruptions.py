@@ -1,8 +1,13 @@
 """A signal handler's exception gets through a log call, and leaves the writer in order."""
 
+import os
+
 import pytest
 
+import structlog_agentrecords as ar
+
 from ..processes import run_unmeasured
+from .helpers import messages, write
 
 STORM = """
     import errno, fcntl, glob, random, resource, signal, threading
@@ -62,3 +67,16 @@ STORM = """
 @pytest.mark.parametrize("options", [{}, {"max_bytes": 1000}], ids=["plain", "rotating"])
 def test_timeouts_at_random_moments_all_get_through_and_leave_nothing_held(tmp_path, options):
     assert run_unmeasured(STORM, tmp_path, options) == ""
+
+
+def test_a_timeout_whose_handler_is_gone_by_then_is_no_failure_either(tmp_path, monkeypatch):
+    def time_out(fd, data):
+        raise TimeoutError
+
+    files = ar.AgentFiles(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", time_out)
+        with pytest.raises(TimeoutError):
+            write(files, "interrupted")
+    write(files, "next")
+    assert (messages(tmp_path), files.failures) == (["next"], 0)
