@@ -42,9 +42,10 @@ class Appender:
 
     def append(self, file_name: str, data: bytes) -> None:
         """Add one record, with its final LF, to the end of a file."""
-        rotation_failure = None
+        lock, rotation_failure = POOL.lock, None
         try:
-            with POOL.lock:
+            try:
+                lock.acquire()  # See `Pool` for why this is no `with`.
                 if POOL.is_busy:
                     self._append_unpooled(file_name, data)
                     return
@@ -60,6 +61,11 @@ class Appender:
                             POOL.refresh(file, self._files)
                 finally:
                     POOL.is_busy = False
+            finally:
+                try:
+                    lock.release()
+                except RuntimeError as error:  # The wait for the lock was interrupted.
+                    reraise_interruption(error)
         except OSError as error:
             reraise_unless_from_disk(error)
             if error.filename is None:
@@ -97,8 +103,11 @@ class Appender:
 
     def report(self, error: Exception, action: str = "write") -> None:
         """Count a failure, and tell `on_error`, or else stderr once for each cause."""
-        with POOL.lock:
+        [_] = map(POOL.lock.acquire, [True])
+        try:
             self.failures += 1
+        finally:
+            POOL.lock.release()
         thread = get_ident()
         # An `on_error` that logs would fail in its turn, without end.
         if self._options.on_error is None or thread in self._threads_in_on_error:

@@ -20,7 +20,12 @@ Table = dict[str, OpenFile]
 
 
 class Pool:
-    """Hold `lock` to use it. `is_busy` then tells a thread that it has interrupted itself."""
+    """Hold `lock` to use it. `is_busy` then tells a thread that it has interrupted itself.
+
+    Never write `with lock`: on Python 3.14 a signal handler can raise between taking the lock
+    and entering the block, which leaves it held. Take it inside `try`, or else by unpacking a
+    `map`, after which no handler runs.
+    """
 
     def __init__(self) -> None:
         self.lock = RLock()
@@ -52,16 +57,16 @@ class Pool:
 
     def close_files(self, table: Table | None = None) -> None:
         """Close one writer's files, or everyone's. This takes the lock itself."""
-        with self.lock:
-            # The append that we interrupted is using one; the pool closes them in time.
-            if self.is_busy:
-                return
-            try:
-                self.is_busy = True
+        [_] = map(self.lock.acquire, [True])
+        was_busy, self.is_busy = self.is_busy, True
+        try:
+            # An append that we interrupted is using a file; the pool closes them in time.
+            if not was_busy:
                 for file in list(self._files if table is None else table.values()):
                     self._close(file)
-            finally:
-                self.is_busy = False
+        finally:
+            self.is_busy = was_busy
+            self.lock.release()
 
     def _close(self, file: OpenFile) -> None:
         file.close()

@@ -52,9 +52,10 @@ STORM = """
                 os.close(fd)
     assert caught == raised, f"{len(raised) - len(caught)} were swallowed"
 
-    thread = threading.Thread(target=write, args=(0, 0))
+    thread = threading.Thread(target=write, args=(0, 0), daemon=True)
     thread.start()
-    thread.join()
+    thread.join(30)
+    assert not thread.is_alive(), "a lock is still held"
     files.close()
     assert (files.failures, len(os.listdir("/dev/fd"))) == (0, descriptors)
     paths = glob.glob(f"{folder}/*")
@@ -67,6 +68,32 @@ STORM = """
 @pytest.mark.parametrize("options", [{}, {"max_bytes": 1000}], ids=["plain", "rotating"])
 def test_timeouts_at_random_moments_all_get_through_and_leave_nothing_held(tmp_path, options):
     assert run_unmeasured(STORM, tmp_path, options) == ""
+
+
+def test_a_timeout_while_waiting_for_another_thread_gets_through(tmp_path):
+    code = """
+        import signal, threading
+        files, write = ar.AgentFiles(sys.argv[1]), os.write
+        is_writing, may_go_on = threading.Event(), threading.Event()
+        def slow_write(fd, data):
+            is_writing.set()
+            may_go_on.wait()
+            return write(fd, data)
+        def on_alarm(*_):
+            raise TimeoutError
+        os.write = slow_write
+        threading.Thread(target=files, args=(None, "info", {"event": "slow"})).start()
+        is_writing.wait()
+        signal.signal(signal.SIGALRM, on_alarm)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            files(None, "info", {"event": "interrupted"})
+        except TimeoutError:
+            may_go_on.set()
+        files(None, "info", {"event": "next"})
+    """
+    run_unmeasured(code, tmp_path)
+    assert messages(tmp_path) == ["slow", "next"]
 
 
 def test_a_timeout_whose_handler_is_gone_by_then_is_no_failure_either(tmp_path, monkeypatch):
