@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections import Counter, deque
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ..format.chat import Record
 from ..format.messages import first_text, message_role, message_text
@@ -32,6 +33,9 @@ class Dialogue:
         """The name of each tool call that has no result yet, by its id."""
         self.has_reply = False
         self.lock = threading.RLock()
+
+    def is_empty(self) -> bool:
+        return not self._recorded and not self.has_reply
 
     def new_records(self, history: Sequence[object]) -> list[Record]:
         """The records for what *history* adds. Instructions are left out."""
@@ -73,6 +77,9 @@ class Dialogue:
         for call in record.get("tool_calls", ()):
             if isinstance(call.get("id"), str):
                 self.open_calls[call["id"]] = call.get("name")
+                # Some models number their calls anew in each run.
+                with suppress(ValueError):
+                    _unanswered.remove(self._key(call["id"], "paired"))
 
     def result(self, record: Record) -> list[Record]:
         """A tool's result, paired with its call; nothing if it is not to be recorded."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -15,7 +16,9 @@ from .steps import Adapter, Step, guarded
 _UNNAMED = "LangGraph"
 _NAMESPACE = "langgraph_checkpoint_ns"
 # The nodes of the prebuilt agents, which are parts of an agent and not agents of their own.
-_AGENT_PARTS = ("agent", "model", "tools", "pre_model_hook", "post_model_hook")
+_AGENT_PART = re.compile(
+    r"agent|model|tools|(pre|post)_model_hook|.*\.(before|after)_(agent|model)"
+)
 # LangGraph's exceptions that are no failures. They go by name, as LangGraph may not be installed.
 _STATES = {
     "ParentCommand": "finished",
@@ -24,7 +27,7 @@ _STATES = {
 }
 
 
-def instrument_langchain(*, content: bool = True) -> Adapter:
+def instrument_langchain(*, content: bool = True) -> Adapter[Any]:
     """Record every run of LangChain and LangGraph. `content=False` leaves out messages' text.
 
     Other callbacks and tracers stay. `.uninstrument()` on the result undoes this.
@@ -33,9 +36,9 @@ def instrument_langchain(*, content: bool = True) -> Adapter:
 
 
 @cache
-def _adapter() -> Adapter:
+def _adapter() -> _Handler:
     base = require("langchain_core.callbacks", "langchain").BaseCallbackHandler
-    adapter: Adapter = type("Handler", (_Handler, base), {})()
+    adapter: _Handler = type("Handler", (_Handler, base), {})()
     # As the variable's default, it reaches every thread. The hook cannot be removed.
     variable = ContextVar("agentrecords_handler", default=adapter)
     require("langchain_core.tracers.context").register_configure_hook(variable, inheritable=True)
@@ -58,7 +61,7 @@ class _Run(Step):
     child_state: str | None = None
 
 
-class _Handler(Adapter):
+class _Handler(Adapter[_Run]):
     framework = "LangChain"
     run_inline = True  # Or else async runs call it in another thread, out of order.
 
@@ -66,14 +69,17 @@ class _Handler(Adapter):
         super().__init__()
         self._config = require("langchain_core.runnables.config").var_child_runnable_config
 
-    def current_step(self) -> Step | None:
+    def current_step(self) -> _Run | None:
         config = self._config.get()
         run_id = config and getattr(config.get("callbacks"), "parent_run_id", None)
-        return self.steps.get(run_id) if run_id else None
+        if run := run_id and self.steps.get(run_id):
+            # Only graphs tell their callbacks of the id. A chain's is in the config.
+            run.set_conversation(member(config.get("configurable"), "thread_id"))
+        return run or None
 
     def _parent(self, details: dict[str, Any]) -> _Run | None:
         parent_id = details.get("parent_run_id")
-        return (parent_id and self.steps.get(parent_id)) or self.current_step()  # type: ignore[return-value]
+        return (parent_id and self.steps.get(parent_id)) or self.current_step()
 
     def _start(self, run_id: UUID, details: dict[str, Any], *, is_tool: bool = False) -> _Run:
         parent, metadata = self._parent(details), details.get("metadata") or {}
@@ -96,8 +102,7 @@ class _Handler(Adapter):
                 _make_agent(run, agent)
             return
         is_first, parent.has_nodes = not parent.has_nodes, True
-        is_part = name in _AGENT_PARTS or ".before_" in str(name)  # The latter is middleware.
-        if is_first and is_part and parent.episode is None:
+        if is_first and parent.episode is None and _AGENT_PART.fullmatch(str(name)):
             # Only its nodes show that a graph is a prebuilt agent. Unnamed, it is the agent's
             # or node's that calls it.
             if parent.name != _UNNAMED:
@@ -108,8 +113,8 @@ class _Handler(Adapter):
         if not run.is_named:
             run.node = run.name
             run.start_episode(run.name)
-        if is_first and isinstance(messages := member(inputs, "messages"), list):
-            run.record_input(messages)  # The run may stop before it calls a model.
+        if is_first:
+            run.record_input(_messages_in(inputs))  # The run may stop before it calls a model.
 
     @guarded
     def on_retriever_start(self, *_: object, run_id: UUID, **details: Any) -> None:
@@ -132,7 +137,7 @@ class _Handler(Adapter):
 
     @guarded
     def on_llm_end(self, result: Any, *, run_id: UUID, **_: Any) -> None:
-        if not isinstance(run := self.steps.get(run_id), _Run):
+        if not (run := self.steps.get(run_id)):
             return
         replies = [
             getattr(choice, "message", None) or {"role": "assistant", "content": choice.text}
@@ -144,7 +149,7 @@ class _Handler(Adapter):
 
     @guarded
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        if not isinstance(run := self.steps.get(run_id), _Run):
+        if not (run := self.steps.get(run_id)):
             return
         if run.call_id is not None:
             if (answer := _answer_in(output, run.call_id)) is not None:
@@ -156,20 +161,26 @@ class _Handler(Adapter):
         run.end()
 
     @guarded
-    def on_chain_end(self, _: object, *, run_id: UUID, **__: Any) -> None:
-        if isinstance(run := self.steps.get(run_id), _Run):
-            # The outermost graph returns as usual after an interrupt.
-            run.end(state="waiting" if run.child_state == "waiting" and run.has_nodes else None)
+    def on_chain_end(self, outputs: object, *, run_id: UUID, **_: Any) -> None:
+        if not (run := self.steps.get(run_id)):
+            return
+        # The outermost graph returns as usual after an interrupt.
+        is_waiting = run.has_nodes and run.child_state == "waiting"
+        if run.has_nodes and run.is_named and (messages := _messages_in(outputs)):
+            run.record_input(messages)  # Such as the result of a structured response's tool.
+            # Calls without results are all that shows of `interrupt_before=["tools"]`.
+            is_waiting = is_waiting or bool(member(messages[-1], "tool_calls"))
+        run.end(state="waiting" if is_waiting else None)
 
     @guarded
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if not isinstance(run := self.steps.get(run_id), _Run):
+        if not (run := self.steps.get(run_id)):
             return
         names = (kind.__name__ for kind in type(error).__mro__)
         state = next((_STATES[name] for name in names if name in _STATES), outcome_of(error))
         if isinstance(error, TimeoutError) and run.child_state == "cancelled":
             state = "cancelled"  # The graph's `step_timeout` has run out.
-        if isinstance(run.parent, _Run) and run.parent.child_state != "waiting":
+        if run.parent and run.parent.child_state != "waiting":
             run.parent.child_state = state
         if run.is_tool and state == "failed":
             run.record_result(run.name, run.call_id, None, error, run.duration_ms())
@@ -184,6 +195,11 @@ def _make_agent(run: _Run, name: str) -> None:
     if name != run.node:  # Or else the node's episode is this agent's already.
         run.start_episode(name)
     run.node = name if run.episode is None else None
+
+
+def _messages_in(state: object) -> list[object]:
+    messages = member(state, "messages")
+    return messages if isinstance(messages, list) else []
 
 
 def _answer_in(output: object, call_id: str) -> object:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 from ..context.episode import outcome_of
 from ..extras import require
-from ..format.messages import list_messages
+from ..format.messages import list_messages, member
 from .steps import Adapter, Error, Step, guarded
 
 _MODEL_SPANS = ("response", "generation")
@@ -23,7 +24,7 @@ _REMOVED = (
 )
 
 
-def instrument_openai_agents(*, content: bool = True) -> Adapter:
+def instrument_openai_agents(*, content: bool = True) -> Adapter[Any]:
     """Record every run of the OpenAI Agents SDK. `content=False` leaves out messages' text.
 
     The SDK's other trace processors stay. `.uninstrument()` on the result undoes this.
@@ -50,11 +51,10 @@ class _Span(Step):
     """Tool calls that gave `None`. They returned it if the run goes on, and else await approval."""
 
     def agent(self) -> _Span:
-        is_top = self.episode is not None or not isinstance(self.parent, _Span)
-        return self if is_top else self.parent.agent()  # type: ignore[union-attr]
+        return self.parent.agent() if self.parent and not self.episode else self
 
 
-class _Processor(Adapter):
+class _Processor(Adapter[_Span]):
     framework = "the OpenAI Agents SDK"
 
     def __init__(self) -> None:
@@ -66,7 +66,7 @@ class _Processor(Adapter):
         self.tracing.remove_trace_processor(self)
         super().uninstrument()
 
-    def current_step(self) -> Step | None:
+    def current_step(self) -> _Span | None:
         span = self.tracing.get_current_span()
         if span is None:
             return None
@@ -83,7 +83,7 @@ class _Processor(Adapter):
         kind, parent = span.span_data.type, self.current_step()
         if parent is None and kind not in ("task", "agent", *_MODEL_SPANS):
             return
-        if isinstance(parent, _Span) and kind in ("turn", "handoff", *_MODEL_SPANS):
+        if parent and kind in ("turn", "handoff", *_MODEL_SPANS):
             self._go_on(parent.agent())
         # A task is one call of the runner, whose agents hand one history on.
         self.steps[span] = step = _Span(
@@ -98,18 +98,20 @@ class _Processor(Adapter):
 
     @guarded
     def on_function_tool_call_id(self, span: Any, call_id: str) -> None:
-        if isinstance(step := self.steps.get(span), _Span):
+        if step := self.steps.get(span):
             step.call_id = call_id
 
     @guarded
     def on_span_end(self, span: Any) -> None:
-        if not isinstance(step := self.steps.get(span), _Span):
+        if not (step := self.steps.get(span)):
             return
         data, state = span.span_data, None
         error: Error = step.raised()
         try:
             if data.type in _MODEL_SPANS:
-                self._end_model_call(step, data, has_failed=bool(error or span.error))
+                step.record_input(list_messages(data.input or _input_in(error)))
+                if not error and not span.error:
+                    _record_reply(step, data)
             elif data.type == "function" and outcome_of(error) != "cancelled":
                 # The SDK wraps a tool's own exception in a `UserError`.
                 cause = getattr(error, "__cause__", None) or error
@@ -123,23 +125,14 @@ class _Processor(Adapter):
             elif data.type == "guardrail" and data.triggered:
                 step.agent().tripped = f"Guardrail tripwire triggered: {data.name}"
             elif data.type == "agent":
+                if step.dialogue.is_empty():  # A guardrail has stopped the run, for example.
+                    step.record_input(list_messages(_input_in(error)))
                 # A stream reports some failures to its consumer, and itself ends quietly.
                 if outcome_of(error) != "failed":
                     error = step.tripped or error or _error_of(span)
                 state = "waiting" if error is None and step.undecided else None
         finally:
             step.end(error, state)
-
-    def _end_model_call(self, step: _Span, data: Any, *, has_failed: bool) -> None:
-        step.record_input(list_messages(data.input))
-        if has_failed:
-            return
-        usage = data.usage or {}
-        tokens = {key: usage.get(key) for key in ("input_tokens", "output_tokens")}
-        if data.type == "response":
-            step.record_reply([data.response] if data.response else [], **tokens)
-        else:
-            step.record_reply(data.output or [], model=data.model, **tokens)
 
     def _end_tool_call(self, step: _Span, data: Any, error: Error) -> None:
         if error is None and data.output is None and data.input is not None:
@@ -160,6 +153,21 @@ class _Processor(Adapter):
         """A trace starts in the context of a stream's consumer, and nothing is buffered."""
 
     on_trace_start = on_trace_end = shutdown = force_flush = _ignore
+
+
+def _record_reply(step: Step, data: Any) -> None:
+    tokens = {key: member(data.usage, key) for key in ("input_tokens", "output_tokens")}
+    if data.type == "response":
+        step.record_reply([data.response] if data.response else [], **tokens)
+    else:
+        step.record_reply(data.output or [], model=data.model, **tokens)
+
+
+def _input_in(error: Error) -> object:
+    """The input of a failed run or request. No span has it, but the exception may."""
+    with suppress(AttributeError, KeyError, ValueError):
+        return json.loads(member(error, "request").content)["input"]
+    return member(member(error, "run_data"), "input")
 
 
 def _error_of(span: Any) -> str | None:

@@ -29,7 +29,7 @@ _adapters: WeakKeyDictionary[Any, SpanAdapter] = WeakKeyDictionary()
 _spans: WeakValueDictionary[tuple[int, int], _Span] = WeakValueDictionary()
 
 
-def instrument_opentelemetry(provider: Any = None, *, content: bool = True) -> Adapter:
+def instrument_opentelemetry(provider: Any = None, *, content: bool = True) -> Adapter[Any]:
     """Record the GenAI spans of a `TracerProvider`, by default the global one.
 
     Its other processors stay. `content=False` leaves out messages' text. `.uninstrument()` on the
@@ -61,18 +61,17 @@ class _Span(Step):
     """
 
     only_task: object = None
-    is_model_call = False
-    in_model_call = False
+    is_in_model_call = False
     """A framework and its model's client may each make a span for the same call."""
 
     def visible(self) -> _Span | None:
         """The innermost step that the running code is really in."""
         if self.only_task is None or self.only_task == _task_id():
             return self
-        return self.parent.visible() if isinstance(self.parent, _Span) else None
+        return self.parent and self.parent.visible()
 
 
-class SpanAdapter(Adapter):
+class SpanAdapter(Adapter[Step]):
     framework = "OpenTelemetry"
 
     def __init__(self) -> None:
@@ -114,9 +113,9 @@ class SpanAdapter(Adapter):
             parent = parent.visible()  # While a model call is open, this is no delegate.
         step = _Span(self, parent, conversation, is_tool=is_tool, new_dialogue=is_agent)
         self.steps[span] = _spans[span.context.trace_id, span.context.span_id] = step
-        step.is_model_call = operation in _MODEL_CALLS
+        step.is_in_model_call = operation in _MODEL_CALLS
         if parent and not is_agent and not is_tool:
-            step.in_model_call = parent.is_model_call or parent.in_model_call
+            step.is_in_model_call |= parent.is_in_model_call
             step.only_task = None if parent.visible() is parent else _NO_TASK
         if is_pydantic and not is_tool:
             step.only_task = _NO_TASK if is_agent else _task_id()
@@ -133,10 +132,9 @@ class SpanAdapter(Adapter):
             step = _Span(self, None, span.attributes.get("gen_ai.conversation.id"))
         if step is None or step.adapter is not self:
             return
-        error: Error = step.raised()
-        state = None
+        error, state = None, None
         try:
-            error = error or _error_of(span)
+            error = _error_of(span, step.raised())
             state = _record(step, span, operation, error)
         finally:
             step.end(error, state)
@@ -158,7 +156,7 @@ def _record(step: _Span, span: Any, operation: str, error: Error) -> str:
             error,
             duration_ms,
         )
-    elif operation in _MODEL_CALLS and not step.in_model_call:
+    elif operation in _MODEL_CALLS and not (step.parent and step.parent.is_in_model_call):
         _record_call(step, attributes, error, duration_ms)
     elif operation == "invoke_agent" and span.instrumentation_scope.name == PYDANTIC_AI:
         # What follows the last reply, such as the result of an output tool.
@@ -216,9 +214,12 @@ def _messages(attributes: Mapping[str, Any], key: str) -> list[object]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _error_of(span: Any) -> str | None:
+def _error_of(span: Any, raised: BaseException | None) -> Error:
     if span.status.status_code.name != "ERROR" and "error.type" not in span.attributes:
-        return None
+        # A cancellation leaves the status unset. Any other exception is not this span's.
+        return raised if outcome_of(raised) == "cancelled" else None
+    if raised is not None:
+        return raised
     events = [event.attributes for event in span.events if event.name == "exception"]
     if events:
         kind, text = events[-1].get("exception.type"), events[-1].get("exception.message")

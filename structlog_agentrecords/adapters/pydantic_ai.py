@@ -16,7 +16,7 @@ from .steps import Adapter, Step
 _private_span: ContextVar[Any] = ContextVar("agentrecords_span", default=None)
 
 
-def instrument_pydantic_ai(*, content: bool = True) -> Adapter:
+def instrument_pydantic_ai(*, content: bool = True) -> Adapter[Any]:
     """Record every run of pydantic-ai. `content=False` leaves out messages' text.
 
     If you have instrumented it already, your settings stay. `.uninstrument()` on the result undoes

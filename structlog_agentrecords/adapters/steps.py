@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from time import perf_counter
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import structlog
 
 from ..context.active import run_at
 from ..context.delivery import delivered_since, report
-from ..context.episode import begin, episode, error_text, outcome_of
+from ..context.episode import announce, error_text, outcome_of
 from ..context.messages import log_records
 from ..context.origins import attach_scope
-from ..context.position import RUN_FINDERS, UNBOUND, Position, position_here
+from ..context.position import RUN_FINDERS, UNBOUND, Position, SharedEpisode, position_here
 from ..format.chat import Record
+from ..format.episodes import end_text, start_text
 from ..format.interruptions import reraise_interruption
 from ..format.vendors import message_records
 from .dialogue import Dialogue
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_S = TypeVar("_S", bound="Step")
 Error = BaseException | str | None
 """An exception, or its type and text where a framework gives no more."""
 
@@ -31,7 +33,7 @@ def guarded(hook: _F) -> _F:
     """For an adapter's hooks: they do nothing once it is undone, and never raise into a run."""
 
     @wraps(hook)
-    def call(adapter: Adapter, /, *args: Any, **kwargs: Any) -> Any:
+    def call(adapter: Adapter[Any], /, *args: Any, **kwargs: Any) -> Any:
         try:
             return hook(adapter, *args, **kwargs) if adapter.is_active else None
         except Exception as error:
@@ -41,7 +43,7 @@ def guarded(hook: _F) -> _F:
     return call  # type: ignore[return-value]
 
 
-class Adapter:
+class Adapter(Generic[_S]):
     """Records one framework's runs. `uninstrument`, or the end of a `with` block, undoes that."""
 
     framework: str
@@ -51,11 +53,11 @@ class Adapter:
         self.is_active = False
         # A step lasts as long as the framework's own object for it. So a thread that outlives its
         # run is still filed under it, and there is nothing to clean up.
-        self.steps: WeakKeyDictionary[Any, Step] = WeakKeyDictionary()
-        self.open_episodes: dict[Step, None] = {}
+        self.steps: WeakKeyDictionary[Any, _S] = WeakKeyDictionary()
+        self.open_episodes: dict[Step, str] = {}
         self._told: set[str] = set()
 
-    def current_step(self) -> Step | None:
+    def current_step(self) -> _S | None:
         """The step that the running code is in. Called for every record."""
         raise NotImplementedError
 
@@ -108,43 +110,47 @@ class Step:
 
     def __init__(
         self,
-        adapter: Adapter,
-        parent: Step | None,
+        adapter: Adapter[Any],
+        parent: Self | None,
         conversation: object = None,
         *,
         is_tool: bool = False,
         new_dialogue: bool = False,
     ) -> None:
         self.adapter, self.parent, self.is_tool = adapter, parent, is_tool
-        self.episode: episode | None = None
-        self._conversation = conversation
+        self.episode: SharedEpisode | None = None
         self.children: dict[Step, None] = {}
         self._started = perf_counter()
         self._handled = id(sys.exception())
         # Only code that runs inside the parent can have opened a scope that should win over it.
-        is_inside = parent is None or parent is adapter.current_step()
-        position = position_here({} if is_inside or not parent else parent.position.bindings())
-        self.in_agent: bool = parent.in_agent if parent else any(find() for find in RUN_FINDERS)
-        is_own = conversation is not None and (not parent or conversation != parent._conversation)
-        if is_own and (not self.in_agent or position.conversation is UNBOUND):
-            position = position._replace(conversation=conversation)
-        self.position: Position = position
-        self._in_tool: bool = parent is not None and (parent.is_tool or parent._in_tool)
-        self._owns_dialogue = not parent or parent.is_tool or new_dialogue
-        self.dialogue: Dialogue = (
-            parent.dialogue
-            if parent and not self._owns_dialogue
-            else Dialogue(position.conversation)
+        is_inside = parent is adapter.current_step()
+        self.position: Position = position_here(
+            parent.position.bindings() if parent and not is_inside else {}
         )
+        self.in_agent: bool = parent.in_agent if parent else any(find() for find in RUN_FINDERS)
+        self._in_tool: bool = parent is not None and (parent.is_tool or parent._in_tool)
+        self._conversation: object = parent._conversation if parent else None
+        self.set_conversation(conversation)
+        shared = None if not parent or parent.is_tool or new_dialogue else parent.dialogue
+        self._owns_dialogue = shared is None
+        self.dialogue: Dialogue = shared or Dialogue(self.position.conversation)
         if parent:
             parent.children[self] = None
 
+    def set_conversation(self, conversation: object) -> None:
+        """Take the framework's id, if it is new. A delegate stays in its caller's conversation."""
+        if conversation is not None and conversation != self._conversation:
+            self._conversation = conversation
+            if not self.in_agent or self.position.conversation is UNBOUND:
+                self.position = self.position._replace(conversation=conversation)
+
     def start_episode(self, agent: str) -> None:
         """Make this step a run of *agent*."""
-        self.episode, self.in_agent, self._in_tool = episode(agent, agent=agent), True, False
-        self.adapter.open_episodes[self] = None
-        inside = run_at(self.position, begin, self.episode, self.adapter.report_fault)
-        self.position = position_here(inside.bindings())
+        self.episode, self.in_agent, self._in_tool = SharedEpisode("running"), True, False
+        self.adapter.open_episodes[self] = agent
+        outer, keys = self.position, {"agent": agent, "episode_state": self.episode}
+        self.position = position_here(outer.bindings() | keys)
+        self._write(announce, start_text(agent), parent=outer.episode)
 
     def end(self, error: Error = None, state: str | None = None) -> None:
         """*state* is needed only where *error* does not tell it."""
@@ -159,9 +165,10 @@ class Step:
             self.parent.children.pop(self, None)
         if self._owns_dialogue:
             self.dialogue.close(is_finished=state == "finished")
-        if self.episode is not None:
-            self.adapter.open_episodes.pop(self, None)
-            self.episode.end(None if error is None else self._error_text(error), state=state)
+        if self.episode and (agent := self.adapter.open_episodes.pop(self, None)) is not None:
+            self.episode.state = state
+            text = self._error_text(error) if state == "failed" else None
+            self._write(announce, end_text(agent, state), error=text)
             self._check_delivery()
 
     def raised(self) -> BaseException | None:
@@ -174,7 +181,11 @@ class Step:
 
     def record_input(self, history: Sequence[object]) -> None:
         with self.dialogue.lock:
-            self._log(self.dialogue.new_records(history))
+            records = self.dialogue.new_records(history)
+            self._log(records)
+        for record in records:
+            if "error" in record:  # The call never ran, as when there is no such tool.
+                self._log_failure(record, f"Tool error: {record['event']}")
 
     def record_reply(self, replies: Sequence[object], **facts: Any) -> None:
         """Without *replies*, as when a framework keeps content back, the *facts* alone."""
@@ -192,7 +203,7 @@ class Step:
         self, tool: str, call_id: str | None, output: object, error: Error, duration_ms: float
     ) -> None:
         """*output* is text or content blocks, or `None` if the tool gave the model nothing."""
-        text = None if error is None else self._error_text(error)
+        text = self._error_text(error)
         content = (text or "") if output is None else output
         record = message_records({"type": "function_call_output", "output": content})[0]
         record |= {"tool": tool} if call_id is None else {"tool": tool, "tool_call_id": call_id}
@@ -201,23 +212,28 @@ class Step:
             with self.dialogue.lock:
                 self._log(self.dialogue.result(record), duration_ms=duration_ms, error=text)
         if error is not None:
-            fields: dict[str, Any] = {"tool": tool, "tool_call_id": call_id, "error": text}
-            if isinstance(error, BaseException) and self.adapter.content:
-                fields["exc_info"] = error
-            self._write(lambda: structlog.get_logger().error("tool call failed", **fields))
+            self._log_failure(record, error)
 
-    def _error_text(self, error: BaseException | str) -> str:
+    def _log_failure(self, result: Record, error: Error) -> None:
+        fields = {key: result.get(key) for key in ("tool", "tool_call_id")}
+        if isinstance(error, BaseException) and self.adapter.content:
+            fields["exc_info"] = error
+        log = structlog.get_logger().error
+        self._write(log, "tool call failed", error=self._error_text(error), **fields)
+
+    def _error_text(self, error: Error) -> str | None:
         """Under `content=False` only the type, since the text may quote a message."""
-        text = error_text(error)
-        return text if self.adapter.content else text.partition(":")[0]
+        if error is None:
+            return None
+        return error_text(error) if self.adapter.content else error_text(error).partition(":")[0]
 
     def _log(self, records: list[Record], **fields: Any) -> None:
         if records:
-            self._write(lambda: log_records(records, content=self.adapter.content, **fields))
+            self._write(log_records, records, content=self.adapter.content, **fields)
 
-    def _write(self, log: Callable[[], object]) -> None:
+    def _write(self, log: Callable[..., object], /, *args: Any, **fields: Any) -> None:
         try:
-            run_at(self.position, log)
+            run_at(self.position, partial(log, *args, **fields))
         except Exception as error:
             self.adapter.report_fault(error)
 

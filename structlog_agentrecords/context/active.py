@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar, Token, copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 from .origins import attach_scope
 from .position import (
@@ -20,7 +20,6 @@ from .position import (
 
 _stack: ContextVar[tuple[ActiveScope, ...]] = ContextVar("agentrecords_scopes", default=())
 _PRUNE_AT = 64
-_R = TypeVar("_R")
 
 
 def bindings_for(**keys: object) -> dict[str, object]:
@@ -79,7 +78,7 @@ class ActiveScope:
         self._has_ended = True
         stack = _stack.get()
         if error is not None:
-            self._mark(error, stack)
+            self._attach_to(error, stack)
         if self in stack and self._tokens:
             self._restore(stack)
         if self._on_exit is not None:
@@ -101,7 +100,7 @@ class ActiveScope:
                 token.var.reset(token)
         SCOPE_POSITION.set(position)
 
-    def _mark(self, error: BaseException, stack: tuple[ActiveScope, ...]) -> None:
+    def _attach_to(self, error: BaseException, stack: tuple[ActiveScope, ...]) -> None:
         # A Context that never entered this scope says nothing about the error.
         own = {} if self in stack else {**dict.fromkeys(VARIABLES, UNBOUND), **self._bindings}
         position = position_here(own)
@@ -109,8 +108,8 @@ class ActiveScope:
             attach_scope(error, position, self._serial, [active._serial for active in stack])
 
 
-def run_at(position: Position, function: Callable[..., _R], *args: object) -> _R:
+def run_at(position: Position, function: Callable[[], object]) -> None:
     """Call *function* with the keys of *position*, in a copy of the present Context."""
     context = copy_context()
     context.run(ActiveScope(position.bindings()).__enter__)
-    return context.run(function, *args)
+    context.run(function)

@@ -6,7 +6,8 @@ import concurrent.futures
 import threading
 from collections.abc import Callable
 from contextvars import Context, copy_context
-from typing import ParamSpec, Self, TypeVar
+from functools import partial
+from typing import Any, ParamSpec, Self, TypeVar
 
 import structlog
 from structlog.contextvars import get_contextvars, unbind_contextvars
@@ -51,14 +52,15 @@ class episode:
                 f"waiting_on must be an exception class or a tuple of them, not {waiting_on!r}"
             )
         self._name = to_text(name)
-        self._agent, self._conversation = agent, conversation
         self._state = state
+        self._shared = SharedEpisode(_text_or_none(state))
+        keys: dict[str, Any] = {"agent": agent, "conversation": conversation}
+        self._bindings = bindings_for(**keys, episode_state=self._shared)
+        self._another = partial(episode, name, **keys, announce=announce, waiting_on=waiting_on)
         self._announces = announce
         self._waiting_on = waiting_on
-        self._shared = SharedEpisode(_text_or_none(state))
         self._start: tuple[Context, Position] | None = None
         self._has_ended = False
-        self._on_error: Callable[[Exception], None] | None = None
         # Held while announcing too, so that the records are in the order of the changes.
         self._lock = threading.RLock()
 
@@ -81,7 +83,13 @@ class episode:
 
     def start(self) -> Self:
         """Announce the start, in the present scope, and bind nothing. Call `end` later."""
-        begin(self)
+        with self._lock:
+            if self._start is not None or self._has_ended:
+                raise RuntimeError(
+                    f"episode {self._name} has been entered before; call episode() again"
+                )
+            self._start = copy_context(), position_here(self._bindings)
+            self._announce(start_text(self._name), parent=position_here({}).episode)
         return self
 
     def end(self, error: BaseException | str | None = None, *, state: str | None = None) -> None:
@@ -102,9 +110,7 @@ class episode:
                     state = self._shared.state
             self._state = self._shared.state = state
             self._has_ended = True
-            has_error = state == "failed" and error is not None
-            fields = {"error": error_text(error)} if has_error else {}
-            self._announce(end_text(self._name, state), **fields)
+            self._announce(end_text(self._name, state), error=error if state == "failed" else None)
             self._start = None
 
     def __enter__(self) -> Self:
@@ -121,50 +127,29 @@ class episode:
         self.__exit__(kind, error, traceback)
 
     def __call__(self, function: Callable[_P, _R]) -> Callable[_P, _R]:
-        def activate() -> ActiveScope:
-            return episode(
-                self._name,
-                agent=self._agent,
-                conversation=self._conversation,
-                state=self._state,
-                announce=self._announces,
-                waiting_on=self._waiting_on,
-            )._activate()
-
-        return decorate(function, activate, "episode")
-
-    def _bindings(self) -> dict[str, object]:
-        return bindings_for(
-            agent=self._agent, conversation=self._conversation, episode_state=self._shared
-        )
+        return decorate(function, lambda: self._another(state=self._state)._activate(), "episode")
 
     def _activate(self) -> ActiveScope:
         self.start()
-        return ActiveScope(self._bindings(), on_exit=self.end)
+        return ActiveScope(self._bindings, on_exit=self.end)
 
-    def _announce(self, text: str, **fields: object) -> None:
+    def _announce(self, text: str, **details: Any) -> None:
         if self._announces and self._start is not None:
             context, position = self._start
             try:
-                context.copy().run(run_at, position, _write_history, text, fields)
+                context.copy().run(run_at, position, partial(announce, text, **details))
             except Exception as error:
                 reraise_interruption(error)
-                if self._on_error is None:
-                    report(f"could not log {text!r}", error)
-                else:
-                    self._on_error(error)
+                report(f"could not log {text!r}", error)
 
 
-def begin(new: episode, on_error: Callable[[Exception], None] | None = None) -> Position:
-    """Start *new*, and return the position of the records inside it."""
-    with new._lock:
-        if new._start is not None or new._has_ended:
-            raise RuntimeError(f"episode {new._name} has been entered before; call episode() again")
-        parent, position = position_here({}).episode, position_here(new._bindings())
-        new._start, new._on_error = (copy_context(), position), on_error
-        fields = {} if parent is None else {"parent_episode_id": parent.id}
-        new._announce(start_text(new._name), **fields)
-    return position
+def announce(text: str, parent: SharedEpisode | None = None, error: object = None) -> None:
+    """Log one of an episode's own lines. Call it through `run_at`, as it changes the Context."""
+    fields = {} if parent is None else {"parent_episode_id": parent.id}
+    EPISODE_FIELDS.set(fields if error is None else {"error": error_text(error)})
+    if get_contextvars().get("role") in ROLES:  # It would make this line a message.
+        unbind_contextvars("role")
+    structlog.get_logger().info(text, history=True)
 
 
 def outcome_of(error: BaseException | str | None, waiting_on: _Exceptions = ()) -> str:
@@ -195,11 +180,3 @@ def error_text(error: object) -> str:
 
 def _text_or_none(state: object) -> str | None:
     return None if state is None else to_text(state)
-
-
-def _write_history(text: str, fields: dict[str, object]) -> None:
-    """Runs in a Context that is thrown away."""
-    EPISODE_FIELDS.set(fields)
-    if get_contextvars().get("role") in ROLES:  # It would make this line a message.
-        unbind_contextvars("role")
-    structlog.get_logger().info(text, history=True)

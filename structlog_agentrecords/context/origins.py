@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Iterator
+from concurrent.futures import Future
 from traceback import walk_tb
 from typing import TypedDict
 
@@ -38,30 +39,36 @@ def attach_scope(
     A scope names those *enclosing* it. A run cannot, as it does not know where it is awaited.
     """
     try:
-        keys = _plain_keys(position)
         # `except*` makes new groups of the same leaves, so only the leaves remember.
         for leaf in _leaves(error, through_causes=False):
-            known, depth = _origin(leaf), sum(1 for _ in walk_tb(leaf.__traceback__))
-            if known is not None:
-                # On its way out of a task, an error passes scopes that were open when it was
-                # raised, and its traceback grows. Otherwise the object has been raised anew.
-                is_restarted = (
-                    enclosing is not None
-                    and entered not in known["enclosing"]
-                    and depth <= known["depth"]
-                )
-                if leaf is not error or not (entered > known["serial"] or is_restarted):
-                    continue
+            known = _origin(leaf)
+            calls = [frame.f_code for frame, _ in walk_tb(leaf.__traceback__)]
+            if known and Future.result.__code__ in calls[: -known["depth"] or None]:
+                keys = known["keys"]  # A future only hands on its job's error.
+            elif known and not (leaf is error and _is_anew(known, len(calls), entered, enclosing)):
+                continue
+            else:
+                keys = _plain_keys(position)
             origin = _Origin(
                 keys=keys,
                 serial=next_serial(),
                 enclosing=enclosing or [],
-                depth=depth,
+                depth=len(calls),
                 identity=[os.getpid(), id(leaf)],
             )
             _store(leaf, origin)
     except Exception as fault:
         reraise_interruption(fault)
+
+
+def _is_anew(known: _Origin, depth: int, entered: int, enclosing: list[int] | None) -> bool:
+    """Whether the object has been raised again.
+
+    On its way out of a task, an error passes only scopes that were open when it was raised, and
+    its traceback grows.
+    """
+    is_unrelated = enclosing is not None and entered not in known["enclosing"]
+    return entered > known["serial"] or (is_unrelated and depth <= known["depth"])
 
 
 def origin_keys(error: BaseException) -> dict[str, object]:

@@ -194,6 +194,8 @@ class PydanticAI:
                 await consume()
 
 
+FRAMEWORKS = ("responses", "langchain", "pydantic-ai")
+"""One kit for each adapter."""
 KITS = {
     "responses": OpenAIAgents(agents.OpenAIResponsesModel),
     "chat": OpenAIAgents(agents.OpenAIChatCompletionsModel),

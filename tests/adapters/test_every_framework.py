@@ -16,17 +16,20 @@ from structlog.testing import LogCapture
 
 import structlog_agentrecords as ar
 
-from .kits import KITS
+from .kits import FRAMEWORKS, KITS
 
 log = structlog.get_logger()
 NOWHERE = ("app", None, None)
 ONE_CALL = [("user", "hi"), ("assistant", ""), ("tool", "found"), ("assistant", "done")]
 
 
-@pytest.fixture(params=KITS)
+@pytest.fixture(params=FRAMEWORKS)
 def kit(request):
     with KITS[request.param].instrument():
         yield KITS[request.param]
+
+
+every_model = pytest.mark.parametrize("kit", KITS, indirect=True)
 
 
 def search():
@@ -50,6 +53,7 @@ def explode():
     raise KeyError("no such room")
 
 
+@every_model
 def test_a_run_is_an_episode_with_its_messages(kit, records):
     run(kit.run(kit.agent("Alice", search), "hi", "c1"))
     assert records.episodes() == [("Alice", None, "finished")]
@@ -85,6 +89,7 @@ def test_lines_of_sync_and_async_tools_in_parallel_runs(kit, records):
     assert Counter(m["conversation"] for m in records.messages()) == {"c1": 5, "c2": 5, "c3": 5}
 
 
+@every_model
 def test_a_streams_consumer_is_under_none_of_it(kit, records):
     async def consume():
         log.info("consuming")
@@ -150,7 +155,7 @@ def test_what_a_tool_binds_wins(kit, records):
     assert records.episodes()[1] == ("Clerk", "Alice", "finished")
 
 
-@pytest.mark.parametrize("other", KITS)
+@pytest.mark.parametrize("other", FRAMEWORKS)
 def test_a_delegate_is_nested_and_stays_in_the_conversation(kit, records, other):
     async def ask():
         await KITS[other].run(KITS[other].agent("Bob", search), "hi", "its own")
@@ -175,11 +180,20 @@ def test_a_delegate_stays_in_a_conversation_that_the_tool_opens(kit, records):
     assert records.places("in a tool") == [("Bob", "side", "Bob")] * 2
 
 
+@every_model
 def test_later_runs_that_send_the_history_again_add_only_what_is_new(kit, records):
     agent, history = kit.agent("Alice", search), ()
     for _ in range(3):
         history = run(kit.run(agent, "hi", "c1", history))
     assert records.said() == ONE_CALL * 3
+
+
+def test_the_same_text_sent_again_after_a_failure_is_recorded_again(kit, records):
+    with pytest.raises(Exception, match="no such room"):
+        run(kit.run(kit.agent("Alice", explode), "hi", "c1"))
+    for _ in range(2):
+        run(kit.run(kit.agent("Alice"), "hi", "c1"))
+    assert len(records.lines("hi")) == 3
 
 
 def test_a_failure_ends_the_episode_and_is_filed_where_it_was_raised(kit, records):

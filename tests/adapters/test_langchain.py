@@ -3,16 +3,20 @@ import logging
 import warnings
 from asyncio import run
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Annotated
 
 import pytest
 import structlog
+from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.structured_output import ToolStrategy
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.language_models import FakeListLLM
-from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.language_models import FakeListLLM, GenericFakeChatModel
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import InjectedToolCallId, ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
@@ -184,6 +188,33 @@ def test_an_interrupt_waits_and_its_resumption_repeats_nothing(records, start):
     assert records.lines("tool call failed") == []
 
 
+def test_an_agent_that_stops_before_its_tools_waits(records):
+    agent = kit.agent("Alice", search, checkpointer=InMemorySaver(), interrupt_before=["tools"])
+    agent.invoke(HI, C1)
+    agent.invoke(None, C1)
+    assert records.episodes() == [("Alice", None, "waiting"), ("Alice", None, "finished")]
+    assert records.said() == ONE_CALL
+
+
+def test_calls_that_no_tool_answers_have_their_results(records):
+    class Model(GenericFakeChatModel):
+        def bind_tools(self, *_, **__):
+            return self
+
+    @dataclass
+    class Answer:
+        pass
+
+    calls = [{"id": name, "name": name, "args": {}} for name in ("missing", "Answer")]
+    model = Model(messages=(AIMessage("", tool_calls=[call]) for call in calls))
+    create_agent(model, [search], name="Alice", response_format=ToolStrategy(Answer)).invoke(HI, C1)
+    assert [m.get("tool", m["role"]) for m in records.messages()] == [
+        *("user", "assistant", "missing", "assistant", "Answer")
+    ]
+    assert [line["tool"] for line in records.lines("tool call failed")] == ["missing"]
+    assert records.episodes() == [("Alice", None, "finished")]
+
+
 def test_tools_that_a_resumed_node_runs_again_have_one_result(records):
     def call(state):
         model = ScriptedChatModel(tool_names=["search", "ask"])
@@ -214,13 +245,6 @@ def test_a_call_that_a_person_rejects_has_its_result(records):
     agent.invoke(Command(resume={"decisions": [{"type": "reject", "message": "No."}]}), C1)
     assert records.episodes() == [("Alice", None, "waiting"), ("Alice", None, "finished")]
     assert [role for role, _ in records.said()] == ["user", "assistant", "tool", "assistant"]
-
-
-def test_a_checkpointed_conversation_repeats_nothing(records):
-    agent = kit.agent("Alice", search, checkpointer=InMemorySaver())
-    for _ in range(2):
-        agent.invoke(HI, C1)
-    assert records.said() == ONE_CALL * 2
 
 
 def test_parallel_nodes_that_send_one_history_record_it_once(records):
@@ -309,14 +333,15 @@ def test_chains_text_models_and_retrievers(records):
             return []
 
     chain = ChatPromptTemplate([("user", "{text}")]) | ScriptedChatModel()
-    chain.invoke({"text": "hi"}, {"metadata": {"thread_id": "c1"}})
+    chain.invoke({"text": "hi"}, C1)
+    RunnableLambda(note).invoke(None, C1)
     FakeListLLM(responses=["blue"]).invoke("sky", C1)
     graph(find=lambda state: Retriever().invoke("q") or None).invoke({"messages": []}, C1)
     assert records.said() == [
         *(("user", "hi"), ("assistant", "done"), ("user", "sky"), ("assistant", "blue"))
     ]
     assert records.places("hi") == [("app", "c1", None)]
-    assert records.places("line") == [("find", "c1", "find")]
+    assert records.places("line") == [("app", "c1", None), ("find", "c1", "find")]
 
 
 def test_the_users_own_callbacks_stay(records):

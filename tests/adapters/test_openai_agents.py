@@ -27,9 +27,12 @@ def _instrumented():
     agents.set_tracing_disabled(False)
 
 
-@pytest.fixture(params=["responses", "chat"])
+@pytest.fixture
 def kit(request):
-    return KITS[request.param]
+    return KITS[getattr(request, "param", "responses")]
+
+
+both_models = pytest.mark.parametrize("kit", ["responses", "chat"], indirect=True)
 
 
 async def plain(agent, given="hi", **options):
@@ -67,6 +70,7 @@ def test_a_handoff_ends_one_episode_and_starts_the_next(records, start):
     assert records.said() == [("tool", "{'rooms': 2}")]
 
 
+@both_models
 @pytest.mark.parametrize("input_filter", [None, "remove_all_tools"])
 def test_a_handoff_repeats_no_message(kit, records, input_filter):
     chosen = input_filter and getattr(handoff_filters, input_filter)
@@ -109,6 +113,7 @@ def test_runs_in_one_trace_share_its_conversation_and_a_session_repeats_nothing(
     assert records.places("between") == [("app", None, None)] * 2
 
 
+@both_models
 @both_ways
 @pytest.mark.parametrize("kind", ["input", "blocking input", "output"])
 def test_a_tripped_guardrail_fails_the_episode(kit, records, start, kind):
@@ -126,7 +131,7 @@ def test_a_tripped_guardrail_fails_the_episode(kit, records, start, kind):
     log.error("gave up", exc_info=caught.value)
     assert records.episodes() == [("Alice", None, "failed")]
     assert "tripwire" in records.lines("has failed episode Alice.")[0]["error"]
-    assert records.places("checking") == [("Alice", "c1", "Alice")]
+    assert records.places("hi") == records.places("checking") == [("Alice", "c1", "Alice")]
     assert records.places("gave up") == [("Alice", "c1", "Alice")]
 
 
@@ -186,7 +191,9 @@ def test_a_cancelled_stream(kit, records):
     assert records.episodes() == [("Alice", None, "cancelled")]
 
 
-def test_a_failed_model_call_is_no_reply_and_its_input_is_not_repeated(records):
+@both_ways
+@both_models
+def test_a_failed_model_call_is_no_reply_and_its_input_is_not_repeated(kit, records, start):
     transport = httpx2.MockTransport(lambda request: httpx2.Response(400, json={}))
     client = openai.AsyncOpenAI(
         api_key="none",
@@ -194,13 +201,14 @@ def test_a_failed_model_call_is_no_reply_and_its_input_is_not_repeated(records):
         http_client=httpx2.AsyncClient(transport=transport),
     )
     with pytest.raises(openai.BadRequestError):
-        run(plain(Agent("Alice", model=agents.OpenAIChatCompletionsModel("m", client)), "first"))
-    kit = KITS["chat"]
+        run(start(Agent("Alice", model=type(kit.model)("m", client)), "first"))
+    assert records.said() == [("user", "first")]
     run(kit.run(kit.agent("Alice"), "second", "c1", [{"role": "user", "content": "first"}]))
     assert records.said() == [("user", "first"), ("user", "second"), ("assistant", "done")]
     assert records.episodes() == [("Alice", None, "failed"), ("Alice", None, "finished")]
 
 
+@both_models
 def test_without_sensitive_data_the_counts_stay(kit, records):
     config = RunConfig(trace_include_sensitive_data=False)
     run(Runner.run(kit.agent("Alice", search), "hi", run_config=config))

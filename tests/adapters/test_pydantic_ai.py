@@ -1,5 +1,7 @@
+import asyncio
 import uuid
 from asyncio import run
+from contextlib import suppress
 
 import pytest
 import structlog
@@ -16,6 +18,8 @@ from pydantic_ai import (
     ModelRetry,
     RunContext,
     Tool,
+    UsageLimitExceeded,
+    UsageLimits,
 )
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.test import TestModel as AutomaticModel
@@ -98,6 +102,24 @@ def test_a_wait_for_approval_and_its_resumption(records, is_approved):
     assert [m.get("tool", m["role"]) for m in records.messages()] == [
         *("user", "assistant", "search", "pay", "assistant")
     ]
+
+
+def test_a_call_id_that_an_earlier_run_used_hides_no_result(records):
+    for tool in (Tool(search), Tool(search, requires_approval=True)):
+        agent = Agent(AutomaticModel(), tools=[tool], output_type=[str, DeferredToolRequests])
+        with suppress(UsageLimitExceeded):
+            limits = UsageLimits(request_limit=1)
+            result = run(agent.run("hi", conversation_id="c1", usage_limits=limits))
+    decision = DeferredToolResults(approvals={result.output.approvals[0].tool_call_id: True})
+    run(agent.run(message_history=result.all_messages(), deferred_tool_results=decision))
+    assert len(records.lines("found")) == 2
+
+
+def test_an_exception_that_is_handled_round_a_spans_end_is_no_failure(records):
+    """`run_stream_sync` finishes the run while it handles one of its own."""
+    with asyncio.Runner():
+        list(kit.agent("Alice").run_stream_sync("hi").stream_text())
+    assert records.episodes() == [("Alice", None, "finished")]
 
 
 def test_a_model_call_is_filed_and_a_failed_one_keeps_the_users_text(records):

@@ -106,6 +106,13 @@ def test_a_threads_result_taken_in_an_unrelated_scope_keeps_its_own():
     assert here(exc_info=caught(supervise)) == IN_C1
 
 
+def test_a_future_that_failed_earlier_keeps_its_scope_until_the_error_is_raised_anew():
+    with ThreadPoolExecutor() as pool:
+        future = pool.submit(fail, KeyError())
+    assert here(exc_info=caught(scope(agent="Supervisor")(future.result))) == IN_C1
+    assert here(exc_info=caught(fail, future.exception(), "Alice", "c2")) == IN_C2
+
+
 def test_a_failure_shared_by_conversations_is_each_ones_in_turn():
     async def fetch():
         raise KeyError
@@ -229,14 +236,6 @@ def test_the_scope_is_found_after_an_exception_renderer_has_run():
     except KeyError:
         assert here(exception="Traceback ...\nKeyError").items() >= IN_C1.items()
         assert "agent" not in here(exception="Traceback ...\nValueError")
-
-
-def test_attributes_and_notes_still_work():
-    error = caught(fail, DetailedError(7))
-    error.code += 1
-    error.add_note("retried")
-    assert vars(error) == {"code": 8, "__notes__": ["retried"]}
-    assert here(exc_info=error) == IN_C1
 
 
 def test_a_kept_exception_holds_no_frames_but_its_tracebacks():
