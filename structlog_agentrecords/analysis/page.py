@@ -3,234 +3,175 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from datetime import datetime
-from itertools import pairwise
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
 from xml.etree.ElementTree import Element
 
 from ..format.errors import counted
 from ..format.json_dump import dump_json
 from ..format.times import line_time
-from ..format.visible import visible_line
-from .entries import MAX_DEPTH, Call, Entry, duration_text, episode_id, json_in, severity
+from .entries import Call, Entry
 from .html import element
-from .text import Cut, Limits, more
+from .text import Cut, Limits, json_in, more, severity, value_text
 
-_HUES = (212, 150, 280, 28, 185, 325, 80, 248)
 _MAX_SUMMARY_CHARS = 160
-_OUTCOME_CLASSES = {"finished": "ar-good", "failed": "ar-bad"}
 
 
-class _Episode(NamedTuple):
-    box: Element
-    agent: str
-    start: datetime | None
+@dataclass
+class _Box:
+    """What an episode's records go into."""
 
+    body: Element
+    call: Element | None = None  # a lone call with no result yet, whose work they are
+    children: dict[str, _Box] = field(default_factory=dict)
 
-class _PendingCall(NamedTuple):
-    box: Element
-    parent: Element
-    """What holds the message that made the call."""
-    position: int
-    row: Element
-    is_alone: bool
+    def append(self, child: Element) -> None:
+        (self.body if self.call is None else self.call).append(child)
 
 
 class RecordsHtml:
     """With *keeps_all*, what is over the limits is folded; without, it is only counted."""
 
     def __init__(self, limits: Limits, *, keeps_all: bool) -> None:
-        self._limits = limits
-        self._keeps_all = keeps_all
-        self._hues: dict[str, int] = {}
+        self._limits, self._keeps_all = limits, keeps_all
+        self._agents: dict[str, int] = {}
 
     def build(self, entries: Iterable[Entry]) -> Element:
         """Episodes hold their records and their sub-agents, and calls hold their results."""
-        root = element("div", "ar-records")
-        self._episodes: dict[str | None, _Episode] = {}
-        self._calls: dict[Call | None, _PendingCall] = {}
-        self._states: dict[str, str | None] = {}
-        self._day = ""
+        root = _Box(element("div", "ar-records"))
+        calls: dict[Call | None, Element] = {}
+        states: dict[str, str | None] = {}
         for entry in entries:
-            own = episode_id(entry.event)
-            if own is not None and entry.mark and entry.mark.kind == "start":
-                self._start_episode(root, own, entry)
-            elif entry.answers in self._calls:
-                self._add_result(self._calls.pop(entry.answers), entry)
-            else:
-                episode = self._episodes.get(own)
-                parent = episode.box if episode else root
-                parent.append(
-                    self._message(entry, parent) if entry.role else self._line(entry, episode)
-                )
-        return root
+            agent, state = entry.event["agent"], entry.event["episode_state"]
+            box = self._box(root, entry)
+            row = self._row(entry, state if state != states.get(agent) else None)
+            states[agent] = state
+            if entry.role or entry.is_mark:
+                box.call = None
+            if entry.answers in calls:
+                calls.pop(entry.answers).append(row)
+                continue
+            box.append(row)
+            box.children.clear()  # What they say later belongs after this row.
+            for call in entry.calls:
+                name = element("b", "", f"call {call.name} ")
+                head = element("div", "ar-head", name, self._json(call.arguments))
+                calls[call] = element("div", "ar-call", head)
+                row.append(calls[call])
+                box.call = calls[call] if len(entry.calls) == 1 else None
+        return root.body
 
-    def _start_episode(self, root: Element, own: str, entry: Entry) -> None:
-        event = entry.event
-        parent = self._episodes.get(episode_id(event, "parent_episode_id"))
-        box = self._colored(element("div", "ar-episode", self._line(entry, None)), event["agent"])
-        (parent.box if parent and entry.depth < MAX_DEPTH else root).append(box)
-        self._episodes[own] = _Episode(box, event["agent"], event["timestamp"])
+    def _box(self, root: _Box, entry: Entry) -> _Box:
+        """Sub-agents that run at once are kept apart. Outermost episodes take turns by time."""
+        box = root
+        for key in entry.path:
+            if key not in box.children:
+                if box is root and not entry.depth:
+                    box.children.clear()
+                box.children[key] = _Box(self._colored("div", "ar-episode", entry))
+                box.append(box.children[key].body)
+            box = box.children[key]
+        return box
 
-    def _line(self, entry: Entry, episode: _Episode | None) -> Element:
-        """A record that is no message: a log line, a history line or a turn."""
-        event, mark = entry.event, entry.mark
-        is_end = mark is not None and mark.kind == "end"
-        is_implied = episode and episode.agent == event["agent"] and entry.kind != "history"
-        outcome = _OUTCOME_CLASSES.get(event["episode_state"], "") if is_end else ""
-        took = None
-        if is_end and episode and episode.start and event["timestamp"]:
-            took = duration_text((event["timestamp"] - episode.start).total_seconds())
-        row = self._row(
-            entry,
-            f"ar-line ar-mark {outcome}" if mark else "ar-line",
-            None if is_implied else self._agent(event["agent"]),
-            None if entry.kind in ("history", "turn") else _label("ar-level", entry.kind),
-            self._text(self._limits.cut(entry.text)),
-            _label("ar-quiet", took),
-        )
-        for role, speech in entry.speeches:
-            said = self._text(self._limits.cut(speech), "ar-said")
-            row.append(element("div", f"ar-speech ar-{role}", _label("ar-role", role), said))
-        return self._with_details(row, entry)
-
-    def _message(self, entry: Entry, parent: Element) -> Element:
-        agent, is_assistant = entry.event["agent"], entry.role == "assistant"
-        about = entry.role if is_assistant else f"to {agent}"
-        row = self._row(
-            entry,
-            f"ar-message ar-{entry.role}",
-            self._agent(agent) if is_assistant else _label("ar-role", entry.role),
-            _label("ar-quiet", " · ".join(filter(None, [about, entry.name, *entry.figures]))),
-        )
+    def _row(self, entry: Entry, new_state: str | None) -> Element:
+        event, cut = entry.event, self._limits.cut
+        if entry.role in (None, "assistant"):
+            who = self._colored("b", "ar-agent", entry, event["agent"])
+            about = [entry.role or entry.kind, entry.name, *entry.figures]
+        else:
+            who = element("b", "", "result" if entry.answers else entry.role)
+            about = [entry.name, f"to {event['agent']}", *entry.figures]
+        note = element("span", "ar-about", f" {' · '.join(filter(None, about))} ")
         if entry.role == "tool":
-            row.append(self._json(entry.text))
-        elif entry.text:
-            row.append(self._text(self._limits.cut(entry.text), "ar-said"))
-        self._with_details(row, entry)
-        for call in entry.calls:
-            labels = _label("ar-role", "call"), _label("ar-tool-name", call.name)
-            head = element("div", "ar-head", *_spaced([*labels, self._json(call.arguments)]))
-            row.append(box := element("div", "ar-call", head))
-            self._calls[call] = _PendingCall(box, parent, len(parent), row, len(entry.calls) == 1)
-        return row
-
-    def _add_result(self, call: _PendingCall, entry: Entry) -> None:
-        """What happened since a lone call was its work, such as a sub-agent's, and moves inside."""
-        after = call.position + 1
-        is_in_place = call.parent[call.position : after] == [call.row]
-        if call.is_alone and is_in_place and len(self._calls) < MAX_DEPTH:
-            call.box.extend(call.parent[after:])
-            del call.parent[after:]
-        row = self._row(
-            entry,
-            "ar-result",
-            _label("ar-role", "result"),
-            None if (entry.error or "").endswith(entry.text) else self._json(entry.text),
-            _label("ar-quiet", " · ".join(entry.figures)),
-        )
-        call.box.append(self._with_details(row, entry))
-
-    def _row(self, entry: Entry, classes: str, *labels: Element | None) -> Element:
-        """The date and the state are shown only where they are news."""
-        agent, state = entry.event["agent"], entry.event["episode_state"]
-        is_told = entry.mark is not None and (entry.mark.kind != "start" or state == "running")
-        is_news = state != self._states.get(agent) and not is_told
-        self._states[agent] = state
-        day, _, time = entry.time.partition(" ")
-        shown_time, self._day = time if day == self._day else entry.time, day
-        ends = _label("ar-state", state if is_news else None), _label("ar-time", shown_time)
-        head = element("div", "ar-head", *_spaced([*labels, *ends]))
-        return element("div", f"{classes} ar-{severity(entry.kind)}", head)
-
-    def _with_details(self, row: Element, entry: Entry) -> Element:
+            text = self._json(entry.text)
+        else:
+            text = self._text(cut(entry.text), "ar-said")
+        state = element("span", "ar-state", new_state) if new_state else None
+        time = element("span", "ar-time", f" {entry.time} ")
+        kind = entry.role or ("mark" if entry.is_mark else severity(entry.kind))
+        if entry.role:
+            head = element("div", "ar-head", who, note, state, time)
+            row = element("div", f"ar-message ar-{kind}", head, text if entry.text else None)
+        else:
+            head = element("div", "ar-head", who, note, text, state, time)
+            row = element("div", f"ar-line ar-{kind}", head)
+        for role, said in entry.turn_texts:
+            said_html = self._text(cut(said), "ar-said")
+            row.append(element("div", f"ar-{role}", element("b", "", role), said_html))
         if entry.error:
-            row.append(self._text(self._limits.cut(entry.error), "ar-reason"))
+            row.append(self._text(cut(entry.error), "ar-reason"))
         if entry.fields:
             row.append(self._fields(entry.fields))
         if entry.trace is not None:
             trace = self._text(self._limits.cut_trace(entry.trace), "ar-code")
-            row.append(_fold("ar-trace", _error_line(entry.trace), trace))
+            row.append(_fold("ar-code", _error_line(entry.trace), trace))
         return row
 
     def _fields(self, fields: dict[str, Any]) -> Element:
-        pairs = [self._field(key, value) for key, value in fields.items()]
+        pairs = []
+        for key, value in fields.items():
+            # A text of several lines is easier to read with them than as JSON.
+            text = value if isinstance(value, str) and "\n" in value else value_text(value)
+            cut = self._limits.cut(text)
+            pairs.append([f"{key}={cut.start}  ", self._hidden(cut)])
         shown = pairs[: self._limits.max_lines]
         if rest := pairs[len(shown) :]:
-            shown.append(self._rest(more(len(rest), "field"), *rest))
-        return element("div", "ar-fields", *shown)
-
-    def _field(self, key: str, value: object) -> Element:
-        """JSON, except for a text of several lines, which is easier to read with them."""
-        text = value if isinstance(value, str) and "\n" in value else dump_json(value)
-        name = _label("ar-quiet", f"{key}=")
-        return element("div", "ar-field", name, self._text(self._limits.cut(text)), " ")
+            shown.append([self._rest(more(len(rest), "field"), *chain(*rest))])
+        return element("div", "ar-fields ar-code", *chain(*shown))
 
     def _json(self, text: str) -> Element:
         value = json_in(text)
         if not value:
             return self._text(self._limits.cut(text), "ar-code")
         indented = self._text(self._limits.cut(dump_json(value, indent=True)), "ar-code")
-        return _fold("ar-json", dump_json(value), indented)
+        return _fold("ar-code", dump_json(value), indented)
 
-    def _text(self, cut: Cut, classes: str = "") -> Element:
+    def _text(self, cut: Cut, classes: str) -> Element:
+        return element("div", classes, cut.start, self._hidden(cut), cut.end)
+
+    def _hidden(self, cut: Cut) -> Element | None:
         # The fold is a block, and so stands for the line break before it.
-        rest = self._rest(cut.note, cut.hidden.removeprefix("\n")) if cut.hidden else None
-        return element("div", f"ar-text {classes}", cut.start, rest, cut.end)
+        return self._rest(cut.note, cut.hidden.removeprefix("\n")) if cut.hidden else None
 
-    def _rest(self, note: str, *content: Element | str) -> Element:
+    def _rest(self, note: str, *content: Element | str | None) -> Element:
         if self._keeps_all:
             return _fold("ar-more", note, *content)
         return element("div", "ar-more", note)
 
-    def _agent(self, agent: str) -> Element:
-        return self._colored(element("span", "ar-agent", visible_line(agent)), agent)
-
-    def _colored(self, target: Element, agent: str) -> Element:
-        # By first appearance, since hashed names would share colours even in a small cast.
-        rounds, place = divmod(self._hues.setdefault(agent, len(self._hues)), len(_HUES))
-        target.set("style", f"--ar-agent: hsl({(_HUES[place] + 17 * rounds) % 360} 62% 47%)")
-        return target
+    def _colored(self, tag: str, classes: str, entry: Entry, text: str = "") -> Element:
+        # By first appearance. Steps of the golden angle keep the hues of a small cast far apart.
+        number = self._agents.setdefault(entry.event["agent"], len(self._agents))
+        colored = element(tag, classes, text)
+        colored.set("style", f"--ar-hue: {(212 + 222 * number) % 360}")
+        return colored
 
 
 def summary_html(row: dict[str, Any] | None) -> Element:
     """One line for a row of `conversations`, or for the records that are in none."""
     if row is None:
-        return element("summary", "", _label("ar-id ar-quiet", "No conversation"))
-    started, outcome = row["started"], row["outcome"]
+        return element("summary", "", element("span", "ar-about", "No conversation"))
     tokens = row["input_tokens"] + row["output_tokens"]
-    labels = {
-        "ar-id": row["conversation"],
-        f"ar-outcome {_OUTCOME_CLASSES.get(outcome, '')}": outcome,
-        "ar-subject": row["title"] or " ",
-        "ar-quiet ar-bad": row["errors"] and counted(row["errors"], "error"),
-        "ar-quiet ar-tokens": tokens and counted(tokens, "token"),
-        "ar-time": started and line_time(started),
-    }
-    return element("summary", "", *_spaced(_label(*label) for label in labels.items()))
+    labels = [
+        ("ar-id", row["conversation"]),
+        ("ar-about ar-bad" if row["outcome"] == "failed" else "ar-about", row["outcome"]),
+        ("ar-subject", row["title"]),
+        ("ar-about ar-bad", row["errors"] and counted(row["errors"], "error")),
+        ("ar-about", tokens and counted(tokens, "token")),
+        ("ar-time", row["started"] and line_time(row["started"])),
+    ]
+    spans = (element("span", classes, text, " ") for classes, text in labels if text)
+    return element("summary", "", *spans)
 
 
-def _spaced(parts: Iterable[Element | None]) -> list[Element | str]:
-    """The spaces keep words apart when they are copied, or shown without the style sheet."""
-    return [piece for part in parts if part is not None for piece in (part, " ")]
-
-
-def _label(classes: str, text: str | None) -> Element | None:
-    return element("span", classes, visible_line(text)) if text else None
-
-
-def _fold(classes: str, summary: str, *content: Element | str) -> Element:
+def _fold(classes: str, summary: str, *content: Element | str | None) -> Element:
     if len(summary) > _MAX_SUMMARY_CHARS:
         summary = summary[:_MAX_SUMMARY_CHARS] + "…"
     return element("details", classes, element("summary", "", summary), *content)
 
 
 def _error_line(trace: str) -> str:
-    """The line of a trace that names the error."""
-    lines = trace.strip().split("\n")
-    if not lines[0].startswith("Traceback"):
-        return lines[0]
-    after_frames = (
-        line for before, line in pairwise(lines) if before.startswith(" ") and line[:1].strip()
-    )
-    return [lines[-1], *after_frames][-1]
+    """Java names the error on the first line, and Python after the last frame."""
+    if trace.startswith("Traceback"):
+        trace = trace.rpartition("\n  ")[2].partition("\n")[2]
+    return trace.strip().partition("\n")[0] or "Traceback"

@@ -7,18 +7,22 @@ message cannot pass for a record, a tool call, a field or a trace.
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import cycle
+from json.encoder import encode_basestring
 from typing import Any, NamedTuple
 
 from ..format.errors import counted
+from ..format.grammar import LEVEL_NUMBERS
 from ..format.json_dump import dump_json
+from ..format.json_load import load_fields
+from ..format.levels import level_number
 from ..format.visible import visible_line, visible_text
-from .entries import Entry, json_in, severity
+from .entries import Entry
 
-_MESSAGE, _SPEECH, _FIELDS, _TRACE = "\n    | ", "\n    > ", "\n    + ", "\n    ! "
-_INDENT = "    "
+_MESSAGE, _CALL, _FIELDS, _TRACE = "\n    | ", "\n    > ", "\n    + ", "\n    ! "
 _BOLD, _DIM, _RED = "1", "2", "31"
 _LEVEL_STYLES = {"info": _DIM, "warning": "33", "error": f"1;{_RED}"}
 # Middle tones of the 256, legible on black and on white. Red and yellow are the levels'.
@@ -26,7 +30,6 @@ _AGENT_COLORS = (33, 35, 133, 130, 37, 99, 64, 163, 31, 135, 28, 69)
 _PLAIN_WORD = re.compile(r'[^\s\[\]"=]+')
 _PLAIN_NAME = re.compile(r'[^\s\[\]"]+(?: [^\s\[\]"]+)*')
 _MAX_INLINE_JSON_CHARS = 80
-_MAX_CACHED_CHARS = 100
 
 
 class Cut(NamedTuple):
@@ -59,71 +62,88 @@ class Limits:
                 raise ValueError(f"{name} must be 1 or more, or None, not {limit!r}")
 
     def cut(self, text: str) -> Cut:
-        size = _size_of_start(text, self.max_lines, self.max_chars)
-        return Cut(text[:size], text[size:])
+        start = text[: self.max_chars]
+        if self.max_lines and "\n" in start:
+            start = "\n".join(start.split("\n", self.max_lines)[: self.max_lines])
+        return Cut(start, text[len(start) :])
 
     def cut_trace(self, text: str) -> Cut:
         """Leave out the middle: Java names the error on the first line, Python on the last."""
         if not self.cut(text).hidden:
             return Cut(text)
-        lines, chars = (limit and limit // 2 for limit in (self.max_lines, self.max_chars))
-        start = _size_of_start(text, lines, chars)
-        end = len(text) - _size_of_start(text[::-1], lines, chars)
-        return Cut(text[:start], text[start:end], text[end:])
+        half = Limits(None, *(n and max(n // 2, 1) for n in (self.max_lines, self.max_chars)))
+        start, rest, _ = half.cut(text)
+        end, hidden, _ = half.cut(rest[::-1])
+        return Cut(start, hidden[::-1], end[::-1])
 
 
 def more(count: int, noun: str) -> str:
     return "… " + counted(count, f"more {noun}")
 
 
-def _size_of_start(text: str, lines: int | None, chars: int | None) -> int:
-    start = text[:chars]
-    return len(start if lines is None else "\n".join(start.split("\n", lines)[:lines]))
+def json_in(text: str) -> Any:
+    """The object or array that *text* is, or else `None`."""
+    try:
+        return load_fields(text.strip()) if text.lstrip().startswith(("{", "[")) else None
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=64)
+def severity(level: str | None) -> str:
+    """`error`, `warning` or `info`: how much a record of this level should stand out."""
+    rank = level_number(level)
+    return next((name for name in ("error", "warning") if rank >= LEVEL_NUMBERS[name]), "info")
+
+
+def value_text(value: object) -> str:
+    """A field's value as JSON. Most are texts or integers, which need no general dumper."""
+    if type(value) is str:
+        return encode_basestring(value)
+    return str(value) if type(value) is int and value.bit_length() < 64 else dump_json(value)
 
 
 class TextRenderer:
     """*values* limits field values and JSON; *texts* limits messages, traces and field counts."""
 
     def __init__(self, values: Limits, texts: Limits | None = None, *, color: bool = False) -> None:
-        self._values = values
-        self._texts = texts
-        self._color = color
-        self._dim = (f"\x1b[{_DIM}m", "\x1b[0m") if color else ("", "")
-        self._colors = cycle(_AGENT_COLORS)
-        self._agent = lru_cache(maxsize=1024)(self._new_agent)
-        self._level = lru_cache(maxsize=64)(self._new_level)
-        self._place = lru_cache(maxsize=1024)(self._new_place)
+        self._values, self._texts, self._color = values, texts, color
+        # By first appearance, since hashed names would share colours even in a small cast.
+        self._agent_colors: defaultdict[str, int] = defaultdict(cycle(_AGENT_COLORS).__next__)
+        self._head = lru_cache(maxsize=1024)(self._new_head)
 
     def render(self, entry: Entry) -> str:
         """*entry* for a person to read, with its final LF."""
-        event, (dim, reset) = entry.event, self._dim
+        event = entry.event
         body = self._message(entry) if entry.role else self._text(entry.text)
-        for role, speech in entry.speeches:
-            body += f"{_SPEECH}{role}: {self._text(speech)}"
+        for role, text in entry.turn_texts:
+            body += f"{_CALL}{role}: {self._text(text)}"
         if entry.fields:
-            body += f"{_FIELDS}{dim}{self._fields(entry.fields)}{reset}"
+            body += _FIELDS + self._paint(self._fields(entry.fields), _DIM)
         if entry.error or entry.trace is not None:
             body += self._failure(entry)
-        indent = _INDENT * entry.depth
-        if indent:
+        if indent := "    " * entry.depth:
             body = body.replace("\n", "\n" + indent)
-        return (
-            f"{dim}{entry.time}{reset} {self._level(entry.kind)} {indent}"
-            f"{self._agent(event['agent'])} "
-            f"{self._place(event['conversation'], event['episode_state'])} {body}\n"
-        )
+        head = self._head(entry.kind, indent, event["agent"])
+        place = f"[{_name(event['conversation'])}] [{_name(event['episode_state'])}]"
+        return f"{self._paint(entry.time, _DIM)} {head} {self._paint(place, _DIM)} {body}\n"
+
+    def _new_head(self, kind: str, indent: str, agent: str) -> str:
+        level = self._paint(f"{_word(kind):<8}", _LEVEL_STYLES[severity(kind)])
+        name = self._paint(_name(agent), f"1;38;5;{self._agent_colors[agent]}")
+        return f"{level} {indent}{name}"
 
     def _message(self, entry: Entry) -> str:
         speaker = self._paint(entry.role or "", _BOLD)
         if entry.name is not None:
-            speaker += f" {_quoted(entry.name, _PLAIN_NAME)}"
+            speaker += f" {_name(entry.name)}"
         if entry.figures:
             speaker += self._paint(f" ({', '.join(entry.figures)})", _DIM)
         said = self._json(entry.text) if entry.role == "tool" else self._text(entry.text)
         body = f"{speaker}: {said}" if said else f"{speaker}:"
         for call in entry.calls:
-            name = self._paint(_quoted(call.name, _PLAIN_NAME), _BOLD)
-            body += f"{_SPEECH}call {name}: {self._json(call.arguments)}"
+            name = self._paint(_name(call.name), _BOLD)
+            body += f"{_CALL}call {name}: {self._json(call.arguments)}"
         return body
 
     def _text(self, text: str) -> str:
@@ -132,27 +152,18 @@ class TextRenderer:
         return visible_text(text).replace("\n", _MESSAGE)
 
     def _json(self, text: str) -> str:
-        """Indented if it is JSON, unless it is short and flat."""
+        """Indented if it is JSON, unless it is short."""
         value = json_in(text)
         if value is None:
             return self._text(text)
-        members = value.values() if isinstance(value, dict) else value
-        is_nested = any(member and isinstance(member, dict | list) for member in members)
-        text = dump_json(value, indent=is_nested or len(text) > _MAX_INLINE_JSON_CHARS)
+        text = dump_json(value, indent=len(text) > _MAX_INLINE_JSON_CHARS)
         return visible_text(str(self._values.cut(text))).replace("\n", _MESSAGE)
 
     def _fields(self, fields: dict[str, Any]) -> str:
-        pairs = []
-        for key, value in fields.items():
-            if type(value) is str and len(value) < _MAX_CACHED_CHARS:
-                # Bound context repeats the same few texts on record after record.
-                pairs.append(_cached_pair(key, value))
-            else:
-                pairs.append(f"{_key(key)}{value if type(value) is int else dump_json(value)}")
-        line = " ".join(pairs)
+        line = " ".join([f"{_word(key)}={value_text(value)}" for key, value in fields.items()])
         if self._texts or len(line) > (self._values.max_chars or len(line)):
             shown = list(fields.items())[: self._texts.max_lines if self._texts else None]
-            line = " ".join(f"{_key(key)}{self._values.cut(dump_json(v))}" for key, v in shown)
+            line = " ".join(f"{_word(key)}={self._values.cut(value_text(v))}" for key, v in shown)
             if rest := len(fields) - len(shown):
                 line += f" [{more(rest, 'field')}]"
         return visible_line(line)
@@ -165,32 +176,18 @@ class TextRenderer:
         lines = visible_text("\n".join(part for part in (error, trace) if part)).split("\n")
         return "".join(_TRACE + self._paint(line, _RED) for line in lines)
 
-    def _new_agent(self, agent: str) -> str:
-        # By first appearance, since hashed names would share colours even in a small cast.
-        return self._paint(_quoted(agent, _PLAIN_NAME), f"1;38;5;{next(self._colors)}")
-
-    def _new_level(self, level: str) -> str:
-        return self._paint(f"{_quoted(level, _PLAIN_WORD):<8}", _LEVEL_STYLES[severity(level)])
-
-    def _new_place(self, *names: str | None) -> str:
-        texts = ("-" if name is None else _quoted(name, _PLAIN_NAME) for name in names)
-        return self._paint(" ".join(f"[{text}]" for text in texts), _DIM)
-
     def _paint(self, text: str, style: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self._color else text
 
 
-@lru_cache(maxsize=1024)
-def _cached_pair(key: object, value: str) -> str:
-    return _key(key) + dump_json(value)
-
-
-@lru_cache(maxsize=1024)
-def _key(key: object) -> str:
-    return _quoted(str(key), _PLAIN_WORD) + "="
-
-
-def _quoted(name: str, plain: re.Pattern[str]) -> str:
+@lru_cache(maxsize=4096)
+def _name(name: str | None) -> str:
     """*name*, in quotes if it could be taken for more than itself."""
-    name = visible_line(name)
-    return name if plain.fullmatch(name) else dump_json(name)
+    name = "-" if name is None else visible_line(name)
+    return name if _PLAIN_NAME.fullmatch(name) else dump_json(name)
+
+
+@lru_cache(maxsize=1024)
+def _word(key: object) -> str:
+    word = visible_line(str(key))
+    return word if _PLAIN_WORD.fullmatch(word) else dump_json(word)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import heapq
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC
 from statistics import median
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ..extras import require
-from ..format.messages import is_message
 from ..format.records import Event
 from ..format.times import microseconds, zone_of
+from ..reading.reader import read
 from ..reading.scanning import Records
-from .entries import EntryReader
+from .entries import entries
 from .states import Stay, Track, read_tracks
 
 if TYPE_CHECKING:
@@ -24,9 +23,6 @@ if TYPE_CHECKING:
 MODEL_CALL, TOOL_CALL = "model call", "tool call"
 # A run that is a smaller part of the picture's width is too narrow to read.
 _MIN_RUN_WIDTH = 0.02
-_MAX_ALIGNED_ROWS = 2000
-# A few agents read best in order of appearance; many are easier to find by name.
-_MAX_UNSORTED_LANES = 10
 
 
 def timeline(source: Records, *, align: bool | None = None, **options: Any) -> Figure:
@@ -46,154 +42,90 @@ def timeline(source: Records, *, align: bool | None = None, **options: Any) -> F
 
     if not isinstance(align, bool | None):
         raise TypeError(f"align must be True, False or None, not {align!r}")
-    calls = _Calls()
-    tracks = read_tracks(source, options, calls.add)
-    items = [_item(track) for track in tracks if track.stays or track.errors] + calls.items
-    return draw(_lay_out(_runs(items), align), zone_of(options.get("tz")) or UTC)
+    tracks, events = read_tracks(source, options)
+    spans = [_span(track) for track in tracks if track.stays or track.errors]
+    if len(events.counts.keys() - {None}) <= 1:
+        spans += _calls(read(iter(events), kind="message", agent=options.get("agent")))
+    spans.sort(key=lambda span: span.start)
+    runs = sorted(_runs(spans), key=_length, reverse=True)
+    is_aligned = _are_too_narrow(runs) if align is None else align
+    lanes: Lanes = {span.track.agent: [] for span in spans}
+    for together in runs if is_aligned else [spans]:
+        groups = defaultdict(list)
+        for span in together:
+            span.origin = together[0].start
+            groups[span.track.agent, span.kind].append(span)
+        for agent, kind in sorted(groups):
+            lanes[agent] += _pack(groups[agent, kind])
+    return draw(lanes, is_aligned, zone_of(options.get("tz")) or UTC)
 
 
-class Item(NamedTuple):
+@dataclass(slots=True)
+class Span:
     start: int
     end: int
     track: Track
-    kind: str = ""
-    """`MODEL_CALL` or `TOOL_CALL`, if it is a call."""
-    name: str | None = None
+    label: str | None
+    kind: str = ""  # `MODEL_CALL` or `TOOL_CALL`, if it is a call
+    origin: int = 0  # the start of its run, in an aligned picture
 
 
-@dataclass
-class Group:
-    """Items of one conversation: a whole run of it, or the part of a run that shares a row."""
-
-    start: int
-    end: int
-    items: list[Item]
-    run_start: int
+Lanes = dict[str, list[list[Span]]]  # each agent's rows
 
 
-class Layout(NamedTuple):
-    lanes: dict[str, list[list[Group]]]
-    """Each agent's rows."""
-    is_aligned: bool
-    runs: int
-    runs_left_out: int
+def _span(track: Track) -> Span:
+    times = [time for time, _ in track.errors]
+    times += [time for stay in track.stays for time in (stay.start, stay.end)]
+    return Span(min(times), max(times), track, track.conversation)
 
 
-Span = TypeVar("Span", Item, Group)
+def _calls(messages: Iterable[Event]) -> Iterator[Span]:
+    """A message is recorded when its call has ended."""
+    for entry in entries(messages, UTC):
+        if entry.role in ("assistant", "tool"):
+            start = end = microseconds(entry.event["timestamp"])
+            if entry.duration_ms is not None:
+                start -= round(entry.duration_ms * 1000)
+            elif entry.answers and entry.answers.timestamp:
+                start = min(microseconds(entry.answers.timestamp), end)
+            kind = TOOL_CALL if entry.role == "tool" else MODEL_CALL
+            track = Track(entry.event["agent"], entry.event["conversation"])
+            track.stays.append(Stay(kind, start, end, is_ending=False))
+            yield Span(start, end, track, entry.name, kind)
 
 
-class _Calls:
-    """Collects model and tool calls for as long as there is only one conversation."""
-
-    def __init__(self) -> None:
-        self.items: list[Item] = []
-        self._conversations: set[str | None] = set()
-        self._reader = EntryReader(UTC)
-
-    def add(self, event: Event) -> None:
-        if len(self._conversations) > 1:
-            return
-        if event["conversation"] is not None:
-            self._conversations.add(event["conversation"])
-        if len(self._conversations) > 1:
-            self.items.clear()
-        elif is_message(event) and event["role"] in ("assistant", "tool"):
-            self.items.append(self._call(event))
-
-    def _call(self, event: Event) -> Item:
-        """A message is recorded when its call has ended."""
-        entry = self._reader.read(event)
-        start = end = microseconds(event["timestamp"])
-        if entry.duration_ms is not None:
-            start -= round(entry.duration_ms * 1000)
-        elif entry.answers and entry.answers.timestamp:
-            start = min(microseconds(entry.answers.timestamp), end)
-        kind = TOOL_CALL if entry.role == "tool" else MODEL_CALL
-        track = Track(event["agent"], event["conversation"], stays=[Stay(kind, start, end, False)])
-        return Item(start, end, track, kind, entry.name)
-
-
-def _item(track: Track) -> Item:
-    times = [*track.errors, *(time for stay in track.stays for time in (stay.start, stay.end))]
-    return Item(min(times), max(times), track)
-
-
-def _runs(items: list[Item]) -> list[Group]:
+def _runs(spans: list[Span]) -> list[list[Span]]:
     """Each conversation, split wherever none of its agents is at work."""
-    runs = []
-    latest: dict[str | None, Group] = {}
-    for item in sorted(items, key=lambda item: item.start):
-        run = latest.get(item.track.conversation)
+    runs: list[list[Span]] = []
+    latest: dict[str | None, tuple[list[Span], int]] = {}
+    for span in spans:
+        run, end = latest.get(span.track.conversation, ([], span.end))
         # An error is often logged just after its episode has ended.
-        if run is None or item.start - run.end > (run.end - run.start) / 10:
-            run = latest[item.track.conversation] = Group(item.start, item.end, [], item.start)
-            runs.append(run)
-        run.items.append(item)
-        run.end = max(run.end, item.end)
+        if not run or span.start - end > (end - run[0].start) / 10:
+            runs.append(run := [])
+        run.append(span)
+        latest[span.track.conversation] = run, max(end, span.end)
     return runs
 
 
-def _lay_out(runs: list[Group], align: bool | None) -> Layout:
-    is_aligned = _are_too_narrow(runs) if align is None else align
-    agents = list(dict.fromkeys(item.track.agent for run in runs for item in run.items))
-    shown = _longest_first(runs) if is_aligned else runs
-    groups: defaultdict[str, list[Group]] = defaultdict(list)
-    for run in shown:
-        for row in _rows_by_kind(run.items):
-            groups[row[0].track.agent].append(Group(row[0].start, row[-1].end, row, run.start))
-    lanes = {
-        agent: [[group] for group in lane] if is_aligned else _rows_by_kind(lane)
-        for agent in (agents if len(agents) <= _MAX_UNSORTED_LANES else sorted(agents))
-        if (lane := groups.get(agent))
-    }
-    return Layout(lanes, is_aligned, len(shown), len(runs) - len(shown))
+def _length(spans: list[Span]) -> int:
+    return max(span.end for span in spans) - min(span.start for span in spans)
 
 
-def _longest_first(runs: list[Group]) -> list[Group]:
-    """As many as have room. Those that went wrong are the last to be left out."""
-    kept, rows = [], 0
-    for run in sorted(runs, key=lambda run: (not _went_wrong(run), run.start - run.end)):
-        if rows >= _MAX_ALIGNED_ROWS:
-            break
-        kept.append(run)
-        rows += len(_rows_by_kind(run.items))
-    return sorted(kept, key=lambda run: run.start - run.end)
-
-
-def _went_wrong(run: Group) -> bool:
-    tracks = [item.track for item in run.items]
-    has_failed = any(stay.state == "failed" for track in tracks for stay in track.stays)
-    return has_failed or any(track.errors or track.open_episode for track in tracks)
-
-
-def _are_too_narrow(runs: list[Group]) -> bool:
-    lengths = [run.end - run.start for run in runs if run.start < run.end]
+def _are_too_narrow(runs: list[list[Span]]) -> bool:
+    lengths = [length for run in runs if (length := _length(run))]
     if not lengths:
         return False
-    width = max(run.end for run in runs) - min(run.start for run in runs)
+    width = _length([span for run in runs for span in run])
     return median(lengths) < _MIN_RUN_WIDTH * width and max(lengths) < width / 2
 
 
-def _rows_by_kind(spans: Iterable[Span]) -> list[list[Span]]:
-    """Rows of one agent and kind each: its states first, then its model and its tool calls."""
-    kinds = defaultdict(list)
-    for span in spans:
-        item = span if isinstance(span, Item) else span.items[0]
-        kinds[item.track.agent, item.kind].append(span)
-    return [row for key in sorted(kinds) for row in _pack(kinds[key])]
-
-
 def _pack(spans: list[Span]) -> list[list[Span]]:
-    """Put each span in the uppermost row that is free for all its time."""
+    """Put each span in the uppermost row that is free."""
     rows: list[list[Span]] = []
-    busy: list[tuple[int, int]] = []
-    free: list[int] = []
-    for span in sorted(spans, key=lambda span: span.start):
-        while busy and busy[0][0] < span.start:
-            heapq.heappush(free, heapq.heappop(busy)[1])
-        row = heapq.heappop(free) if free else len(rows)
-        if row == len(rows):
-            rows.append([])
-        rows[row].append(span)
-        heapq.heappush(busy, (span.end, row))
+    for span in spans:
+        row = next((row for row in rows if row[-1].end < span.start), [])
+        if not row:
+            rows.append(row)
+        row.append(span)
     return rows

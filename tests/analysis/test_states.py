@@ -194,8 +194,7 @@ def test_an_episode_whose_start_is_cut_off_counts_from_its_first_record():
     ]
 
 
-def test_a_list_may_have_any_order_and_a_stream_that_is_far_out_of_order_warns():
-    events = ar.parse(record(9), tz="UTC") * 1100 + ar.parse(record(0, "late"), tz="UTC")
-    assert stays(events) == [("late", 0, 9), ("running", 9, 0)]
-    with pytest.warns(ar.RecordWarning, match="conversation 'c': its records are out of order"):
-        assert all(duration >= 0 for *_, duration in stays(iter(events)))
+def test_a_file_may_be_far_out_of_order():
+    source = file_of(record(9) * 1100, end(12), record(5, "waiting"), start(0))
+    expected = [("running", 0, 5), ("waiting", 5, 4), ("running", 9, 3), ("finished", 12, 0)]
+    assert stays(source) == expected

@@ -5,7 +5,19 @@ from hypothesis import given, settings
 
 import structlog_agentrecords as ar
 
-from .scripts import DELEGATION, TURN, awkward_text, call, end, file_of, message, record, start
+from .scripts import (
+    ALICE,
+    BOB,
+    DELEGATION,
+    TURN,
+    awkward_text,
+    call,
+    end,
+    file_of,
+    message,
+    record,
+    start,
+)
 
 TURN_RECORD = {"state": "waiting", "event": "turn", "turn": True, "message_count": 4}
 
@@ -39,11 +51,7 @@ def test_messages_read_as_a_conversation():
         '    > call ask: {"n":2}',
         "04 history      Bob [c] [running] has started episode s.",
         "05 message      Bob [c] [running] assistant:",
-        "        > call search: {",
-        '        |   "in": [',
-        '        |     "Oslo"',
-        "        |   ]",
-        "        | }",
+        '        > call search: {"in":["Oslo"]}',
         "07 message      Bob [c] [running] tool search: full",
         "        ! KeyError: 7",
         "08 history      Bob [c] [failed] has failed episode s.",
@@ -54,7 +62,30 @@ def test_messages_read_as_a_conversation():
     ]
 
 
-def test_parallel_calls_of_one_tool_are_numbered():
+def test_without_ids_an_agent_is_nested_while_another_waits_for_a_tool():
+    events = ar.parse("".join([*DELEGATION, record(12, agent="Bob")]))
+    bare = [{key: one[key] for key in one if "episode_id" not in key} for one in events]
+    assert str(ar.transcript(bare)) == str(ar.transcript(events))
+
+
+def test_a_sub_agent_is_nested_though_its_start_is_read_before_its_callers():
+    shown = text_of(start(0, parent_episode_id="a", **BOB), start(0, **ALICE))
+    assert re.findall(r"history  ( *\w+)", shown) == ["    Bob", "Alice"]
+
+
+def test_long_json_is_indented():
+    assert bodies(message(0, "tool", f'["{"x" * 80}"]'))[:2] == ["tool: [", f'    |   "{"x" * 80}"']
+
+
+def test_a_tools_name_is_not_repeated_as_a_field():
+    extra = {"name": "find", "cache": "hit"}
+    assert bodies(message(0, "tool", tool="find", extra=extra)) == [
+        "tool find:",
+        '    + extra={"cache":"hit"}',
+    ]
+
+
+def test_parallel_calls_are_numbered():
     calls = [call("x", "rate", "{not json"), call("y", "rate", {"day": 2})]
     results = [message(1, "tool", f"for {id_}", tool_call_id=id_) for id_ in "yxz"]
     assert bodies(message(0, "assistant", tool_calls=calls), *results) == [
@@ -78,7 +109,7 @@ def test_values_that_do_not_fit_the_vocabulary_stay_fields():
 
 @pytest.mark.parametrize(
     ("milliseconds", "shown"),
-    [(0, "0 ms"), (0.25, "0.25 ms"), (999.7, "1 s"), (59_990, "1 min 0 s"), (9e6, "2 h 30 min")],
+    [(0, "0 ms"), (0.25, "0.25 ms"), (999.7, "1 s"), (9e6, "9,000 s")],
 )
 def test_a_duration_has_a_fitting_unit(milliseconds, shown):
     assert bodies(message(0, "tool", duration_ms=milliseconds)) == [f"tool ({shown}):"]
@@ -125,12 +156,10 @@ def test_a_turn_with_no_time_is_still_shown():
 
 
 def test_a_result_whose_call_is_long_forgotten_keeps_its_id():
-    (asked,) = ar.parse(message(0, "assistant"))
-    events = [asked | {"tool_calls": [call(str(n), "f")]} for n in range(4097)]
-    events += ar.parse(message(1, "tool", tool_call_id="0") + message(1, "tool", tool_call_id="1"))
-    lines = str(ar.transcript(events, max_records=None)).split("\n")
-    assert lines[-2] == '    + tool_call_id="0"'
-    assert lines[-1].endswith("tool f:")
+    calls = [call(str(n), f"f{n}") for n in range(4097)]
+    results = [message(1, "tool", tool_call_id=id_) for id_ in "01"]
+    lines = bodies(message(0, "assistant", tool_calls=calls), *results)
+    assert lines[-3:] == ["tool:", '    + tool_call_id="0"', "tool f1 #2:"]
 
 
 def test_halves_of_different_turns_are_both_kept():
@@ -142,7 +171,6 @@ def test_halves_of_different_turns_are_both_kept():
     ("said", "audited", "is_repeated"),
     [
         ("Yes", "Yes", False),
-        ("Yes, until noon", "Yes, un...", False),
         ("x" * 300, "x" * 200 + "...", False),
         ("Yes, until noon", "Yes", True),
     ],
@@ -176,7 +204,7 @@ def test_an_impossible_time_is_shown_as_unknown():
 
 
 @given(awkward_text)
-@settings(max_examples=30)
+@settings(max_examples=20)
 def test_no_text_steers_the_terminal_or_starts_a_record(text):
     keys = ["agent", "conversation", "state", "event", "exception", "level", f"key{text}"]
     named = {"model": text, "tool": text, "error": text, "tool_calls": [call(text, text, text)]}

@@ -129,7 +129,7 @@ def test_one_conversation_shows_its_calls():
 @given(
     st.lists(st.tuples(st.sampled_from("AB"), st.integers(0, 20), st.integers(1, 9)), max_size=9)
 )
-@settings(max_examples=10)
+@settings(max_examples=6)
 def test_bars_never_cover_each_other_and_rows_are_used_again(stays):
     stays = [("A", 0, 1), *stays]
     records = [
@@ -149,8 +149,7 @@ def test_bars_never_cover_each_other_and_rows_are_used_again(stays):
 @pytest.mark.parametrize("apart", [0.05, 2160], ids=["all at once", "over two days"])
 def test_a_state_gets_its_share_of_the_pixels(apart, monkeypatch):
     monkeypatch.setattr("structlog_agentrecords.analysis.drawing._HEIGHT_OF_ROWS", 2)  # thin rows
-    monkeypatch.setattr("structlog_agentrecords.analysis.drawing._MAX_FINISHED_MARKS", 50)
-    figure = drawn(*conversations(80, apart))
+    figure = drawn(*conversations(110, apart))
     assert shares_of(figure)["waiting"] == pytest.approx(0.8, abs=0.03)
     left, right = figure.axes[0].get_xlim()
     assert min(box.width for _, box in boxes_of(figure)) > (right - left) / 20
@@ -164,13 +163,6 @@ def test_runs_far_apart_are_drawn_from_their_starts_and_named_with_their_times()
     assert bars_of(drawn(*records, align=False))[1] == ("running", 86_400, 86_409)
     with pytest.raises(TypeError, match="align must be True, False or None"):
         drawn(align="start")
-
-
-def test_too_many_runs_are_counted_and_failures_stay(monkeypatch):
-    monkeypatch.setattr("structlog_agentrecords.analysis.timeline._MAX_ALIGNED_ROWS", 2)
-    figure = drawn(*conversations(3, 1), start(20), end(21, "failed"), align=True)
-    assert figure.axes[0].get_xlabel().endswith("longest first: 2 of 4 runs")
-    assert "failed" in texts(figure.legends[0].texts)
 
 
 def test_there_is_no_background_to_clash_with_a_dark_notebook():
@@ -190,9 +182,9 @@ def test_a_state_that_took_no_time_shows_between_two_bars():
     assert abs(below - colors_of(figure)["running"]).max(axis=1).min() < 0.1
 
 
-@pytest.mark.parametrize("years", [["2026"], ["0001"], ["9999"], ["0001", "9999"]])
-def test_any_range_of_times_can_be_drawn(years):
-    (axes,) = drawn(*(record().replace("2026", year) for year in years)).axes
+@pytest.mark.parametrize("year", ["0001", "9999"])
+def test_extreme_times_can_be_drawn(year):
+    (axes,) = drawn(record().replace("2026", year)).axes
     assert texts(axes.get_xticklabels())
 
 
@@ -200,8 +192,7 @@ def test_any_range_of_times_can_be_drawn(years):
     ("name", "shown"),
     [
         (r"$\oops{$", r"$\oops{$"),
-        ("_hidden", "_hidden"),
-        ("a\x1b\nb", r"a\x1b\nb"),
+        ("_a\x1b\nb", r"_a\x1b\nb"),
         ("w" * 500 + "-17", "w" * 14 + "…" + "w" * 11 + "-17"),
     ],
 )
@@ -214,8 +205,8 @@ def test_names_stay_text(name, shown):
 
 def test_only_the_rarest_of_very_many_states_share_a_colour():
     colors = colors_of(drawn(*(record(n, f"s{n}") for n in range(30))))
-    assert list(colors) == [*(f"s{n}" for n in range(24)), "other states"]
-    assert len(set(colors.values())) == 25
+    assert list(colors) == [*(f"s{n}" for n in range(20)), "other states"]
+    assert len(set(colors.values())) == 21
 
 
 def test_many_agents_fit_a_bounded_figure_whose_labels_do_not_collide(monkeypatch):

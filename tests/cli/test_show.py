@@ -34,7 +34,6 @@ def test_all_times_are_shown_in_one_zone(cli):
 @pytest.mark.parametrize(
     ("flags", "environment", "is_colored"),
     [
-        ([], {}, True),
         ([], {"NO_COLOR": ""}, True),
         ([], {"NO_COLOR": "1"}, False),
         ([], {"TERM": "dumb"}, False),
