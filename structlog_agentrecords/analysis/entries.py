@@ -13,7 +13,7 @@ from ..format.json_dump import dump_json
 from ..format.media import describe
 from ..format.messages import is_message
 from ..format.records import Event
-from ..format.times import line_time, shown_in
+from ..format.times import BEFORE_ALL, line_time, shown_in
 from ..format.turns import is_turn
 
 UNKNOWN_ORDER = (
@@ -22,6 +22,7 @@ UNKNOWN_ORDER = (
 )
 _MAX_DEPTH = 8
 _MAX_RECENT = 4096
+_MAX_SAME_ID = 64
 _MAX_TURN_GAP = timedelta(seconds=2)
 _TURN_CHARS = 200
 
@@ -30,7 +31,7 @@ _TURN_CHARS = 200
 class Call:
     name: str  # numbered, if its message makes several calls
     arguments: str
-    timestamp: datetime | None
+    event: Event
 
 
 class Entry:
@@ -95,7 +96,7 @@ class _Reader:
         self._second: tuple[datetime, datetime, str] | None = None
         self._paths = _Recent()  # by episode id
         self._callers = _Recent()  # by conversation: the first agent to wait for a tool
-        self._calls = _Recent()  # by conversation, agent and id
+        self._calls = _Recent()  # by conversation and id: those with no result yet
         self._said = _Recent()  # by conversation and role
 
     def read(self, event: Event) -> Entry:
@@ -184,21 +185,27 @@ class _Reader:
 
     def _read_calls(self, entry: Entry) -> None:
         event, written = entry.event, entry.fields.get("tool_calls")
-        # A sub-agent's call can have the same id as its caller's.
-        place = event["conversation"], event["agent"]
         if entry.role == "tool":
-            entry.answers = self._calls.pop((*place, str(event.get("tool_call_id"))), None)
-            if entry.answers:
+            if pending := self._calls.get((event["conversation"], str(event.get("tool_call_id")))):
+                entry.answers = max(pending, key=lambda call: _likeness(call.event, event))
                 entry.name = entry.answers.name
                 entry.fields.pop("tool_call_id", None)
+                pending.remove(entry.answers)
         elif isinstance(written, list) and all(isinstance(one, dict) for one in written):
             entry.calls = calls = []
             for number, one in enumerate(entry.fields.pop("tool_calls"), 1):
-                label = f"{one.get('name')} #{number}" if len(written) > 1 else str(one.get("name"))
+                name = f"{one.get('name')} #{number}" if len(written) > 1 else str(one.get("name"))
                 arguments = one.get("arguments", "")
                 text = arguments if isinstance(arguments, str) else dump_json(arguments)
-                calls.append(Call(label, text, event["timestamp"]))
-                self._calls[*place, str(one.get("id"))] = calls[-1]
+                calls.append(Call(name, text, event))
+                key = event["conversation"], str(one.get("id"))
+                self._calls[key] = [*self._calls.pop(key, [])[-_MAX_SAME_ID:], calls[-1]]
+
+
+def _likeness(call: Event, result: Event) -> tuple[bool, bool, datetime]:
+    """Calls can share an id: prefer the result's own episode, then its agent, then the latest."""
+    is_same_episode = call.get("episode_id") == result.get("episode_id")
+    return is_same_episode, call["agent"] == result["agent"], call["timestamp"] or BEFORE_ALL
 
 
 def _join_turns(events: Iterable[Event]) -> Iterator[Event]:

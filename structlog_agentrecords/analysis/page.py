@@ -45,7 +45,7 @@ class RecordsHtml:
         for entry in entries:
             agent, state = entry.event["agent"], entry.event["episode_state"]
             box = self._box(root, entry)
-            row = self._row(entry, state if state != states.get(agent) else None)
+            row = self._row(entry, state if entry.is_mark or state != states.get(agent) else None)
             states[agent] = state
             if entry.role or entry.is_mark:
                 box.call = None

@@ -86,8 +86,8 @@ def _calls(messages: Iterable[Event]) -> Iterator[Span]:
             start = end = microseconds(entry.event["timestamp"])
             if entry.duration_ms is not None:
                 start -= round(entry.duration_ms * 1000)
-            elif entry.answers and entry.answers.timestamp:
-                start = min(microseconds(entry.answers.timestamp), end)
+            elif entry.answers:
+                start = min(microseconds(entry.answers.event["timestamp"]), end)
             kind = TOOL_CALL if entry.role == "tool" else MODEL_CALL
             track = Track(entry.event["agent"], entry.event["conversation"])
             track.stays.append(Stay(kind, start, end, is_ending=False))

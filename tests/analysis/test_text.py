@@ -73,6 +73,15 @@ def test_a_sub_agent_is_nested_though_its_start_is_read_before_its_callers():
     assert re.findall(r"history  ( *\w+)", shown) == ["    Bob", "Alice"]
 
 
+@pytest.mark.parametrize("other", [{"episode_id": "b"}, {"agent": "Bob", **ALICE}])
+@pytest.mark.parametrize("order", [1, -1])
+def test_calls_that_share_an_id_each_get_their_own_result(other, order):
+    callers = [("f", ALICE), ("g", other)]
+    records = [message(0, "assistant", tool_calls=[call("1", f)], **keys) for f, keys in callers]
+    records += [message(1, "tool", f, tool_call_id="1", **keys) for f, keys in callers[::order]]
+    assert sorted(bodies(*records)[-2:]) == ["tool f: f", "tool g: g"]
+
+
 def test_long_json_is_indented():
     assert bodies(message(0, "tool", f'["{"x" * 80}"]'))[:2] == ["tool: [", f'    |   "{"x" * 80}"']
 
