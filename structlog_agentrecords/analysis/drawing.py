@@ -193,7 +193,7 @@ class _Drawing:
             if points := self._marks.get(name):
                 handles += self._axes.plot(*zip(*points, strict=True), label=name, **style, **mark)
                 names.append(name)
-        columns = min(len(names), _CHARS_ACROSS // (max(map(len, names)) + 10))
+        columns = min(len(names), _CHARS_ACROSS // (max(map(len, names)) + 9))
         # The names are set afterwards, since a legend can drop those that start with an underscore.
         legend = self._figure.legend(
             handles,

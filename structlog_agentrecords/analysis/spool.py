@@ -25,8 +25,11 @@ class Spool:
         self._db = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._db.close)
         self._db.execute("CREATE TABLE events (conversation, time, event)")
-        self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", self._rows(events, by_time))
         self._db.execute("CREATE INDEX in_order ON events (conversation, time)")
+        try:
+            self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", self._rows(events, by_time))
+        except sqlite3.OperationalError as error:
+            raise OSError(f"cannot write a temporary file: {error}; set TMPDIR") from error
 
     def _rows(self, events: Iterable[Event], by_time: bool) -> Iterator[tuple[str, int, bytes]]:
         for event in events:

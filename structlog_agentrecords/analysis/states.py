@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, Any
 from ..extras import require
 from ..format.episodes import episode_mark
 from ..format.records import Event
-from ..format.times import microseconds, zone_of
+from ..format.times import microseconds
 from ..format.turns import is_turn
 from ..format.values import escape_surrogates
 from ..reading.options import ReadOptions
-from ..reading.reader import read
-from ..reading.scanning import Records
+from ..reading.scanning import Records, Scan
 from .spool import Spool
 from .text import severity
 
@@ -37,14 +36,15 @@ def state_durations(source: Records, **options: Any) -> pandas.DataFrame:
     require("pandas")
     import pandas
 
-    tracks, _ = read_tracks(source, options)
+    checked = ReadOptions(**options)
+    tracks, _ = read_tracks(source, checked)
     rows = [(track, stay) for track in tracks for stay in track.stays]
     rows.sort(key=lambda row: row[1].start)
 
     def texts(values: list[str | None]) -> pandas.Series[str]:
         return pandas.Series([value and escape_surrogates(value) for value in values], dtype="str")
 
-    zone = zone_of(options.get("tz")) or UTC
+    zone = checked.zone or UTC
     starts = pandas.Series([stay.start for _, stay in rows], dtype="int64")
     ends = pandas.Series([stay.end for _, stay in rows], dtype="int64")
     return pandas.DataFrame(
@@ -84,12 +84,11 @@ class Track:
             self.stays.append(Stay(state, time, time, is_ending))
 
 
-def read_tracks(source: Records, options: dict[str, Any]) -> tuple[list[Track], Spool]:
+def read_tracks(source: Records, options: ReadOptions) -> tuple[list[Track], Spool]:
     """The tracks of *source*, and the events from which they were measured."""
     # Other states and other agents can end a stay, so these two filters apply afterwards.
-    checked = ReadOptions(**options)
-    agents, states = checked.agent, checked.episode_state
-    events = read(source, **(options | {"agent": None, "episode_state": None}))
+    agents, states = options.agent, options.episode_state
+    events = Scan(source, replace(options, agent=None, episode_state=None)).events()
     spool = Spool((event for event in events if event["timestamp"]), by_time=True)
     tracks = [track for name in spool.counts for track in _measure(spool.conversation(name))]
     if states is not None:

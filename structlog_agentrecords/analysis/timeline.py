@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..extras import require
 from ..format.records import Event
-from ..format.times import microseconds, zone_of
-from ..reading.reader import read
+from ..format.times import microseconds
+from ..reading.options import ReadOptions
 from ..reading.scanning import Records
 from .entries import entries
 from .states import Stay, Track, read_tracks
@@ -42,10 +42,11 @@ def timeline(source: Records, *, align: bool | None = None, **options: Any) -> F
 
     if not isinstance(align, bool | None):
         raise TypeError(f"align must be True, False or None, not {align!r}")
-    tracks, events = read_tracks(source, options)
+    checked = ReadOptions(**options)
+    tracks, events = read_tracks(source, checked)
     spans = [_span(track) for track in tracks if track.stays or track.errors]
     if len(events.counts.keys() - {None}) <= 1:
-        spans += _calls(read(iter(events), kind="message", agent=options.get("agent")))
+        spans += _calls(e for e in events if checked.agent is None or e["agent"] in checked.agent)
     spans.sort(key=lambda span: span.start)
     runs = sorted(_runs(spans), key=_length, reverse=True)
     is_aligned = _are_too_narrow(runs) if align is None else align
@@ -57,7 +58,7 @@ def timeline(source: Records, *, align: bool | None = None, **options: Any) -> F
             groups[span.track.agent, span.kind].append(span)
         for agent, kind in sorted(groups):
             lanes[agent] += _pack(groups[agent, kind])
-    return draw(lanes, is_aligned, zone_of(options.get("tz")) or UTC)
+    return draw(lanes, is_aligned, checked.zone or UTC)
 
 
 @dataclass(slots=True)
@@ -79,9 +80,9 @@ def _span(track: Track) -> Span:
     return Span(min(times), max(times), track, track.conversation)
 
 
-def _calls(messages: Iterable[Event]) -> Iterator[Span]:
+def _calls(events: Iterable[Event]) -> Iterator[Span]:
     """A message is recorded when its call has ended."""
-    for entry in entries(messages, UTC):
+    for entry in entries(events, UTC):
         if entry.role in ("assistant", "tool"):
             start = end = microseconds(entry.event["timestamp"])
             if entry.duration_ms is not None:

@@ -77,8 +77,8 @@ def test_a_sub_agent_is_nested_though_its_start_is_read_before_its_callers():
 @pytest.mark.parametrize("order", [1, -1])
 def test_calls_that_share_an_id_each_get_their_own_result(other, order):
     callers = [("f", ALICE), ("g", other)]
-    records = [message(0, "assistant", tool_calls=[call("1", f)], **keys) for f, keys in callers]
-    records += [message(1, "tool", f, tool_call_id="1", **keys) for f, keys in callers[::order]]
+    records = [message(0.5, "assistant", tool_calls=[call("1", f)], **keys) for f, keys in callers]
+    records += [message(1.5, "tool", f, tool_call_id="1", **keys) for f, keys in callers[::order]]
     assert sorted(bodies(*records)[-2:]) == ["tool f: f", "tool g: g"]
 
 

@@ -122,6 +122,7 @@ def test_one_conversation_shows_its_calls():
         ("tool call", 5, 7),
     ]
     assert {"large", "ask", "search"} <= set(texts(figure.axes[0].texts))
+    assert len(bars_of(drawn(*DELEGATION, agent=iter(["Bob"])))) == 2  # a state and a call
     several = drawn(*DELEGATION, *(record(at, conversation="d") for at in (12, 13)))
     assert list(colors_of(several)) == ["running"]
 

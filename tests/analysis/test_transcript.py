@@ -5,6 +5,7 @@ import pickle
 import re
 import shutil
 import subprocess
+import sys
 import tracemalloc
 from html import unescape
 from xml.etree import ElementTree
@@ -198,6 +199,16 @@ def test_records_beyond_the_limit_are_not_kept_in_memory(tmp_path):
     assert peak < 1000 * 4000 / 2
     assert len(shown) == 1000
     assert page_of(shown, tmp_path).count("x" * 3990) == 1000
+
+
+def test_a_temporary_file_that_cannot_grow_is_an_os_error():
+    program = """
+import resource, structlog_agentrecords as ar
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+ar.transcript([{"event": "x" * 100_000}] * 100)
+"""
+    ran = subprocess.run([sys.executable, "-Bc", program], capture_output=True, text=True)
+    assert "OSError: cannot write a temporary file" in ran.stderr
 
 
 def test_turns_are_shown_in_the_zone_of_the_other_records(local_zone):
