@@ -38,6 +38,7 @@ def to_polars(
     """
     require("polars")
     from .columns import batches, join
+    from .loading import load
 
     checked = ReadOptions(**options)
     schema = Schema(checked.zone, fields, checked.locate)
@@ -45,10 +46,10 @@ def to_polars(
     with ExitStack() as stack:
         if progress:
             scan.on_bytes = stack.enter_context(progress_bar(scan.total_bytes)).update
-        parts = list(batches(scan.events(), schema))
+        parts = list(load(scan.files(), schema) if scan.inputs else batches(scan.events(), schema))
     for part in parts:
         schema.update(part.schema)
-    return join(parts, schema)
+    return join(parts, schema, merge=len(scan.inputs) > 1)
 
 
 def to_pandas(

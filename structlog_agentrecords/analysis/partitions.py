@@ -7,22 +7,22 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice, pairwise
+from itertools import pairwise
 
 import pandas as pd
 
 from ..format.blocks import Block
 from ..format.decoding import codec_of
 from ..format.errors import RecordError
-from ..format.records import Event
 from ..format.splitter import MAX_CHUNK_BYTES, Splitter, record_start
 from ..reading.archives import archive_module, unpacked
 from ..reading.opening import new_splitter, split
 from ..reading.options import ReadOptions
 from ..reading.parsing import FileParser
 from ..reading.sources import DISK, Input
-from .columns import BATCH_EVENTS, batches, join
+from .columns import Batch, join
 from .frames import as_pandas
+from .loading import File, load
 from .schema import Schema
 
 # Each read of a URL is a request.
@@ -85,12 +85,15 @@ class FileRange:
                 return start - before + found.start()
         return self.end
 
-    def events(self, options: ReadOptions) -> Iterator[Event]:
-        """Read the range, and take note of what was found."""
+    def open(self, options: ReadOptions) -> File:
+        """The range's parser and blocks. Reading them takes note of what is found."""
         self.checksum, self.problems = 0, []
-        splitter = copy.deepcopy(self.splitter)
         parser = FileParser(self.found, replace(options, on_problem=self.problems.append))
-        yield from parser.all_events(split(self.found, splitter, self._chunks()))
+        return parser, self._blocks()
+
+    def _blocks(self) -> Iterator[Block | RecordError]:
+        splitter = copy.deepcopy(self.splitter)
+        yield from split(self.found, splitter, self._chunks())
         self.line_count = splitter.line - self.splitter.line
 
     def _chunks(self) -> Iterator[bytes]:
@@ -111,14 +114,14 @@ class Partition:
 
     def survey(self, empty: Schema) -> tuple[Schema, list[FileRange]]:
         schema = copy.deepcopy(empty)
-        events, ranges = self._read()
-        while some := list(islice(events, BATCH_EVENTS)):
-            schema.observe(some)
+        batches, ranges = self._read(empty)
+        for batch in batches:
+            schema.update(batch.schema)
         return schema, ranges
 
     def load(self, schema: Schema) -> pd.DataFrame:
-        events, ranges = self._read()
-        parts = list(batches(events, schema))
+        batches, ranges = self._read(schema)
+        parts = list(batches)
         for surveyed, part in zip(self.ranges, ranges, strict=True):
             if part.checksum != surveyed.checksum:
                 reason = "rotated, rewritten or removed since to_dask was called; call it again"
@@ -126,9 +129,9 @@ class Partition:
         frame = as_pandas(join(parts, schema), schema.zone)
         return frame.set_axis(pd.RangeIndex(self.rows.start, self.rows.stop))
 
-    def _read(self) -> tuple[Iterator[Event], list[FileRange]]:
+    def _read(self, schema: Schema) -> tuple[Iterator[Batch], list[FileRange]]:
         ranges = [copy.copy(part) for part in self.ranges]  # a task must not change its input
-        return chain.from_iterable(part.events(self.options) for part in ranges), ranges
+        return load((part.open(self.options) for part in ranges), schema), ranges
 
 
 def gather(ranges: Iterable[FileRange], size: int) -> Iterator[list[FileRange]]:

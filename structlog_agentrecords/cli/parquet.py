@@ -25,8 +25,8 @@ def write_parquet(
     zone: tzinfo | None,
     locate: bool,
 ) -> None:
-    parquet, polars = require("pyarrow.parquet"), require("polars")
-    from ..analysis.columns import Batch
+    parquet = require("pyarrow.parquet")
+    from ..analysis.columns import batch_of, join
 
     schema = Schema(zone, locate=locate)
 
@@ -34,15 +34,13 @@ def write_parquet(
         # Records may be of any size, so each batch's size sets the next one's length.
         length = 16
         while some := list(islice(rest, length)):
-            batch = Batch(some, schema)
+            batch = batch_of(some, schema)
             schema.update(batch.schema)
             yield (data := pickle.dumps(batch))
             length = min(2 * length, 1 + length * _BATCH_BYTES // len(data))
 
     with spooled(pickled_batches(iter(events)), spool_folder) as batches:
-        names = schema.field_columns()
-        types = Batch([], schema).frame(schema).to_arrow().schema
+        types = join([batch_of([], schema)], schema).to_arrow().schema
         with parquet.ParquetWriter(file, types, compression="zstd") as writer:
             while group := list(islice(batches, _BATCHES_IN_ROW_GROUP)):
-                frames = [pickle.loads(data).frame(schema, names) for data in group]
-                writer.write_table(polars.concat(frames).to_arrow())
+                writer.write_table(join(list(map(pickle.loads, group)), schema).to_arrow())

@@ -32,17 +32,6 @@ class Block(NamedTuple):
             yield Block(self.data[start:end], line, self.is_turns)
             line += self.data.count(b"\n", start, end)
 
-    def cut(self, size: int) -> Iterator[Block]:
-        """Blocks of about *size* bytes each."""
-        data, line, is_turns = self
-        before_record = _LINE_END if is_turns else BEFORE_BOUNDARY
-        start = 0
-        while found := before_record.search(data, start + size, len(data) - 1):
-            yield Block(data[start : found.end()], line, is_turns)
-            line += data.count(b"\n", start, found.end())
-            start = found.end()
-        yield Block(data[start:], line, is_turns)
-
     def around(self, finders: Sequence[Finder]) -> Iterator[Block]:
         """Blocks that hold each record in which a finder has a hit.
 

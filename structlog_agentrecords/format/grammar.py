@@ -86,17 +86,17 @@ FIRST_LINE = re.sub(r"\?P<\w+>", "?:", _HEAD)
 # Where a record's text ends: at the next first line, or at the NULs that a crash leaves.
 BOUNDARY = rf"\x00|{FIRST_LINE}"
 INNER_BOUNDARY = re.compile(rf"\n(?={BOUNDARY})", re.ASCII)
-# record, from the LF before it up to its trace. The engine keeps a note for each repetition, so
+# record, up to its trace. The engine keeps a note for each repetition, so
 # their number is bounded; the parser takes any further lines along with the trace.
 RECORD = re.compile(
-    rf"\n{_HEAD}(?P<name>[^ \n]*+) ?(?P<text>.*+(?:{CONTINUATION}.*+){{0,5000}})"
-    rf"(?:\n{GUARD}(?P<fields>\{{.*+)|)",
-    re.ASCII,
+    rf"^{_HEAD}(?P<name>[^ \n]*+) ?+(?P<text>.*+(?:{CONTINUATION}.*+){{0,5000}})\n"
+    rf"(?:{GUARD}(?P<fields>\{{.*+)\n|)",
+    re.ASCII | re.MULTILINE,
 )
 
 EXPECTED_SHAPE = "2026-10-21 18:00:00 INFO  [state] [conversation] name text"
 
-_PYTHON_OPENING = "Traceback (most recent call last):"
+PYTHON_OPENING = "Traceback (most recent call last):"
 _JAVA_OPENING = re.compile(r"((?!\d)[\w$]++\.[\w$.]++)(?<!\.)(?:: |:?\s*\Z)")
 _JAVA_ENDINGS = ("Exception", "Error", "Throwable")
 _JAVA_FRAME = "\tat "
@@ -122,15 +122,17 @@ def escape_name(name: str) -> str:
 
 def find_trace(lines: Sequence[str], start: int = 0) -> int:
     """The first line from *start* on that opens a trace; `len(lines)` if none does."""
-    backwards = reversed(range(start, len(lines)))
-    last_frame = next((index for index in backwards if lines[index].startswith(_JAVA_FRAME)), -1)
+    last_frame = None
     for index in range(start, len(lines)):
         line = lines[index]
-        if line.rstrip() == _PYTHON_OPENING:
+        if line.rstrip() == PYTHON_OPENING:
             return index
-        throwable = _JAVA_OPENING.match(line)
-        if throwable and (index < last_frame or throwable[1].endswith(_JAVA_ENDINGS)):
-            return index
+        if throwable := _JAVA_OPENING.match(line):
+            if last_frame is None:
+                frames = (at for at, later in enumerate(lines) if later.startswith(_JAVA_FRAME))
+                last_frame = max(frames, default=-1)
+            if index < last_frame or throwable[1].endswith(_JAVA_ENDINGS):
+                return index
     return len(lines)
 
 

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime, tzinfo
 from functools import partial
+from itertools import chain
 
 from .blocks import Block
 from .diagnosis import OTHER_LOGGER, is_from_other_logger
 from .errors import RecordError, excerpt
 from .grammar import (
     CONTINUATION,
-    GUARD,
-    HEAD,
     LEVEL_OF_NAME,
     NO_CONVERSATION,
     NO_STATE,
     RECORD,
-    escape_name,
 )
 from .json_load import has_long_number, load_fields
-from .records import Event, Problems, read_body, split_name
+from .records import Event, Problems, is_more_than_a_word, read_body, split_name
 from .times import line_time_reader, read_time
 from .turns import parse_json_line
 
+_END = re.compile("")
 _NOT_UTF8 = "bytes that are not valid in the file's encoding were replaced; pass encoding="
 _OVERRIDE_TYPES = {
     "agent": str,
@@ -47,87 +48,78 @@ class BlockParser:
     def __init__(
         self,
         zone: tzinfo | None,
+        on_problem: Callable[[RecordError], object],
         *,
-        names: Iterable[str] = (),
+        names: Sequence[str] = (),
         owner: str | None = None,
         path: str | None = None,
         locate: bool = False,
     ) -> None:
         self._zone = zone
+        self._on_problem = on_problem
         self._read_line_time = line_time_reader(zone)
-        self._names = [name for name in names if " " in name or escape_name(name) != name]
+        self._names = names
         self._owner = owner
         self._path = path
         self._locate = locate
 
-    def parse(self, block: Block) -> Iterable[list[Event] | RecordError]:
-        """Lists of events, with each problem in its place among them."""
-        if block.is_turns or b"\0" in block.data:
-            return self._parse_each(block)
-        try:
-            text = block.data.decode()
-        except UnicodeDecodeError:
-            return self._parse_each(block)
-        problems: Problems = []
-        events = self._events(text, has_long_number(block.data), problems)
-        if problems:  # Only a record on its own can tell on which line they are.
-            return self._parse_each(block)
-        if self._locate:
-            lines = enumerate(text.split("\n"), block.line)
-            starts = [number for number, line in lines if HEAD.match(line)]
-            for event, line in zip(events, starts, strict=True):
-                event.update(source_file=self._path, source_line=line)
-        return [events]
+    def parse(self, block: Block) -> Iterator[Event]:
+        """The events in *block*, lazily. A record's problems are reported before its event."""
+        if not block.is_turns and b"\0" not in block.data:
+            with suppress(UnicodeDecodeError):
+                return self._events(block.data.decode(), block.line, has_long_number(block.data))
+        return self._parse_one_by_one(block)
 
-    def _parse_each(self, block: Block) -> Iterator[list[Event] | RecordError]:
+    def _parse_one_by_one(self, block: Block) -> Iterator[Event]:
         for data, line, is_json in block.records():
-            problems: Problems = []
             try:
                 text = data.decode()
             except UnicodeDecodeError as error:
-                yield RecordError(_NOT_UTF8, self._path, line + data.count(b"\n", 0, error.start))
+                self._report([(data.count(b"\n", 0, error.start), _NOT_UTF8)], line)
                 text = data.decode(errors="replace")
-            if is_json:
-                event = parse_json_line(text[:-1], self._zone, problems)
-                events = [] if event is None else [event]
-            else:
-                events = self._events(text, True, problems)
-            for offset, reason in sorted(problems):
-                yield RecordError(reason, self._path, line + offset)
-            if events and self._locate:
-                events[0].update(source_file=self._path, source_line=line)
-            yield events
+            if not is_json:
+                yield from self._events(text, line, True)
+                continue
+            problems: Problems = []
+            event = parse_json_line(text[:-1], self._zone, problems)
+            self._report(problems, line)
+            if event is not None:
+                yield (
+                    event | {"source_file": self._path, "source_line": line}
+                    if self._locate
+                    else event
+                )
 
-    def _events(self, text: str, has_long: bool, problems: Problems) -> list[Event]:
-        """The events in *text*, which ends in LF. Only its first line may start with a NUL."""
-        parts = iter(RECORD.split("\n" + text[text.startswith("\0") : -1]))
-        _check_start(text, next(parts).strip(), problems)
-        names, owner, read_fields = self._names, self._owner, self._read_fields
-        events = []
-        # Each record is the pattern's groups, and then the `rest` up to the next record.
-        for time, level, state, conversation, name, message, json, rest in zip(
-            *[parts] * (RECORD.groups + 1), strict=True
-        ):
-            if conversation is None and is_from_other_logger(
-                f"{time} {level or ''} [{state}] {name} {message}{rest}"
-            ):
+    def _events(self, text: str, line: int, has_long: bool) -> Iterator[Event]:
+        """The events in *text*, which starts at *line*. Only that line may start with a NUL."""
+        has_nul = text.startswith("\0")
+        text = text[has_nul:]
+        matches = chain(RECORD.finditer(text), _END.finditer(text, len(text)))
+        found = next(matches)
+        self._report(_problems_before(text[: found.start()].strip(), has_nul), line)
+        names, owner, locate = self._names, self._owner, self._locate
+        problems: Problems = []
+        counted = 0
+        for following in matches:
+            time, level, state, conversation, name, message, json = found.groups()
+            rest = text[found.end() : following.start()]
+            if conversation is None and is_from_other_logger(found[0] + rest):
                 problems.append((0, OTHER_LOGGER))
-            fields: Event | None
             try:
-                fields = None if rest else read_fields(level, has_long, json) if json else {}
+                fields = None if rest else self._read_fields(level, has_long, json) if json else {}
             except ValueError:
                 fields = None  # `read_body` reports it.
             if fields is None:
-                body = f"{message}\n{GUARD}{json}{rest}" if json else message + rest
-                message, fields = read_body(
-                    body, int(time[:4]), partial(read_fields, level, True), problems
-                )
+                body = text[found.start("text") : following.start()]
+                read_fields = partial(self._read_fields, level, has_long)
+                message, fields = read_body(body, int(time[:4]), read_fields, problems)
             elif "\n" in message:
                 message = message.replace(CONTINUATION, "\n")
             if names or "agent" in fields or "logger" in fields:
                 named = fields.get("logger", fields.get("agent")) if level else fields.get("agent")
-                known = names if named is None else [named, *names]
-                name, message = split_name(f"{name} {message}", known)
+                if names or (named and is_more_than_a_word(named)):
+                    known = names if named is None else [named, *names]
+                    name, message = split_name(f"{name} {message}", known)
             try:
                 if "timestamp" in fields:
                     timestamp = datetime.fromisoformat(time)  # This one is only checked.
@@ -161,8 +153,19 @@ class BlockParser:
                     "event": message,
                     **fields,
                 }
-            events.append(event)
-        return events
+            if problems or locate:
+                line += text.count("\n", counted, found.start())
+                counted = found.start()
+                self._report(problems, line)
+                problems = []
+                if locate:
+                    event.update(source_file=self._path, source_line=line)
+            yield event
+            found = following
+
+    def _report(self, problems: Problems, line: int) -> None:
+        for offset, reason in sorted(problems):
+            self._on_problem(RecordError(reason, self._path, line + offset))
 
     def _read_fields(self, level: str | None, may_have_long_number: bool, text: str) -> Event:
         """The members of a fields line. A `ValueError` says why it cannot be one."""
@@ -180,12 +183,11 @@ class BlockParser:
         return fields
 
 
-def _check_start(text: str, before_records: str, problems: Problems) -> None:
-    if text.startswith("\0"):
-        before = f", before {excerpt(before_records)}" if before_records else ""
-        problems.append((0, f"NUL bytes at the start of a line{before}"))
-    elif before_records:
-        problems.append((0, f"text outside any record: {excerpt(before_records)}"))
+def _problems_before(stray: str, has_nul: bool) -> Problems:
+    if has_nul:
+        before = f", before {excerpt(stray)}" if stray else ""
+        return [(0, f"NUL bytes at the start of a line{before}")]
+    return [(0, f"text outside any record: {excerpt(stray)}")] if stray else []
 
 
 def _check_overrides(fields: Event, is_history: bool) -> None:

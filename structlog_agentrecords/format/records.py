@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from .errors import excerpt
@@ -50,6 +51,12 @@ def read_body(
     if opening < len(lines):
         fields["exception"] = "\n".join(lines[opening:])
     return "\n".join(message + lines[end:opening]), fields
+
+
+@lru_cache(maxsize=1024)
+def is_more_than_a_word(name: str) -> bool:
+    """Whether *name* is not simply the first word after the brackets of its line."""
+    return " " in name or escape_name(name) != name
 
 
 def split_name(rest: str, names: Sequence[str]) -> tuple[str, str]:

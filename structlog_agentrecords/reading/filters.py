@@ -25,6 +25,9 @@ def select(events: Iterable[Event], options: ReadOptions) -> Iterator[Event]:
     """Those of *events* that pass every filter in *options*, lazily."""
     for test in _tests(options):
         events = filter(test, events)
+    if callable(where := options.where):
+        # It sees only what is left. `filter` would take its `StopIteration` for the end.
+        events = (event for event in events if where(event))
     return iter(events)
 
 
@@ -47,7 +50,7 @@ def field_value(value: Any, path: str) -> Any:
 
 
 def _tests(options: ReadOptions) -> Iterator[Test]:
-    """The cheapest come first. The user's callable comes last, and sees only what is left."""
+    """The cheapest come first."""
     for key in ("conversation", "agent", "episode_state"):
         if (wanted := getattr(options, key)) is not None:
             yield _is_one_of(key, wanted)
@@ -64,8 +67,6 @@ def _tests(options: ReadOptions) -> Iterator[Test]:
         yield from (_has_value(path, wanted) for path, wanted in options.where.items())
     if options.text is not None:
         yield _has_text(options.text, options.locate)
-    if callable(options.where):
-        yield options.where
 
 
 def _is_one_of(key: str, wanted: frozenset[str | None]) -> Test:

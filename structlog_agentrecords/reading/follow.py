@@ -94,7 +94,7 @@ class _Follower:
         count = len(self._inputs)
         for found in self._inputs:
             if found.name.is_archive or found.identity is None:
-                parser = FileParser(found, self._options, chunk_size(count))
+                parser = FileParser(found, self._options)
                 blocks = read_blocks(found, self._options, file_count=count)
                 unchanging.append(parser.all_events(blocks))
             elif found.size:

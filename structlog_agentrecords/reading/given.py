@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime, tzinfo
 from typing import Any
 
 from ..format.grammar import NO_CONVERSATION, OTHER_FIELDS, RECORD_KEYS
+from ..format.json_dump import dump_json
 from ..format.json_load import load_fields
 from ..format.records import Event
 from ..format.times import moment_of
@@ -24,7 +26,7 @@ def given_events(events: Iterable[object], zone: tzinfo | None) -> Iterator[Even
     for given in events:
         if not isinstance(given, Mapping) or "event" not in given:
             raise TypeError(f"an event is a dict with the key 'event', not {given!r:.100}")
-        event = dict(given)
+        event = {str(key): value for key, value in given.items()}
         event["timestamp"] = _moment(event.get("timestamp"), zone)
         for key in ("episode_state", "conversation"):
             event[key] = None if event.get(key) is None else str(event[key])
@@ -63,6 +65,9 @@ def _frame_events(frame: Any) -> Iterator[Event]:
             event.update({name: load_fields(event[name]) for name in as_json if name in event})
             if OTHER_FIELDS in as_json and isinstance(event.get(OTHER_FIELDS), dict):
                 event.update(event.pop(OTHER_FIELDS))
+            if str(event.get("exception")).startswith("[{"):  # structlog made it a list of dicts.
+                with suppress(ValueError):
+                    event["exception"] = load_fields(event["exception"])
             if event.get("history") is False:
                 del event["history"]
             yield {"event": ""} | event
@@ -85,7 +90,10 @@ def _is_json(frame: Any, name: str) -> bool:
             if value is None:
                 continue
             try:
-                kinds.add(type(load_fields(value)))
+                loaded = load_fields(value)
             except (TypeError, ValueError):
                 return False
+            if dump_json(loaded) != value:  # We would have spelt it otherwise.
+                return False
+            kinds.add(type(loaded))
     return bool(kinds & {dict, list}) or (str in kinds and len(kinds) > 1)

@@ -6,10 +6,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
+from ..format.blocks import Block
+from ..format.errors import RecordError
 from ..format.records import Event
 from .filters import select
 from .given import frame_events, given_events, is_frame
-from .opening import chunk_size, read_blocks
+from .opening import read_blocks
 from .options import ReadOptions
 from .parsing import FileParser, merge_by_time
 from .sources import Input, Source, find_inputs, places_of
@@ -41,7 +43,13 @@ class Scan:
     def file_events(self, found: Input) -> Iterator[Event]:
         count = len(self.inputs)
         blocks = read_blocks(found, self.options, file_count=count, on_bytes=self.on_bytes)
-        return FileParser(found, self.options, chunk_size(count)).all_events(blocks)
+        return FileParser(found, self.options).all_events(blocks)
+
+    def files(self) -> Iterator[tuple[FileParser, Iterator[Block | RecordError]]]:
+        """Each file's parser and blocks, to be read one file after another."""
+        for found in self.inputs:
+            blocks = read_blocks(found, self.options, on_bytes=self.on_bytes)
+            yield FileParser(found, self.options), blocks
 
 
 def _files_or_events(source: Any) -> tuple[Source, Iterable[object] | None]:

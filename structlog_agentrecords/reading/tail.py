@@ -52,7 +52,6 @@ class Tail:
 
     def events(self, size: int, quiet_time: float) -> Iterator[Event]:
         """What has been added since the last call, read *size* bytes at a time."""
-        self._parser.chunk_size = size
         return self._parser.all_events(self._blocks(size, quiet_time))
 
     def _blocks(self, size: int, quiet_time: float) -> Iterator[Block | RecordError]:

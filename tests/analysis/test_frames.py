@@ -99,6 +99,16 @@ def test_fields_picks_columns():
             picked(bad)
 
 
+def test_fields_picks_nested_values():
+    records = source({"args": {"city": "Oslo", "n": [1]}}, {"args.city": "Rome"}, {"args": 1})
+    frame = ar.to_polars(records, fields=["args.city", "args.n.0", "args.n"])
+    assert field_columns(frame) == {
+        "args.city": ["Oslo", "Rome", None],
+        "args.n.0": [1, None, None],
+        "args.n": ["[1]", None, None],
+    }
+
+
 def test_thousands_of_keys_are_kept_in_one_column():
     fields = [{"ms": n, f"id{n}": n, "other_fields": 0} for n in range(3000)]
     columns = field_columns(ar.to_polars(source(*fields, {"ms": 0})))

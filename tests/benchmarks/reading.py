@@ -1,76 +1,110 @@
-"""Reading records to dicts and to a frame, against the same events as JSON Lines."""
+"""Reading a fleet's usual day to dicts and to a frame, against the same events as JSON Lines."""
 
 import json
+import subprocess
+import sys
+from datetime import datetime
+from functools import partial
+from unittest import mock
 
 import pandas
 import polars
 
 import structlog_agentrecords as ar
+from structlog_agentrecords.format import json_load
 
-from .corpus import generate
-from .timing import best_in_turns, check, report, timed, without_orjson
+from . import corpus
+from .timing import best_in_turns, check, timed
 
-COUNT = 500_000
-CONVERSATION = "conv-7"
-
-
-def count(events):
-    total = 0
-    for _ in events:
-        total += 1
-    return total
-
-
-def contender(work, expected=COUNT):
-    def run():
-        seconds, found = timed(work)
-        check("reading", found if isinstance(found, int) else len(found), expected)
-        return seconds
-
-    return run
+USUAL_COUNT = 200_000
+# In a process of its own, so that the peak is this work's alone.
+PEAK = """
+import sys, structlog_agentrecords as ar
+size = {work}
+[peak] = [line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")]
+print(size / 1e6, int(peak) / 1e3)
+"""
 
 
-def race(work, ours, peers, expected=COUNT):
-    ours = contender(ours, expected)
-    contenders = {"fast": ours, "plain": without_orjson(ours)}
-    contenders |= {name: contender(peer) for name, (peer, _) in peers.items()}
-    targets = {name: target for name, (_, target) in peers.items()}
-    report(work, best_in_turns(contenders), COUNT, targets)
+def main(folder, count=USUAL_COUNT):
+    records, lines = folder / "records", folder / "events.jsonl"
+    corpus.write(records, count)
+    since, late_count = write_lines(lines, records, count)
+    conversation = f"conv-{count // corpus.RECORDS_A_CONVERSATION // 2}"
+
+    def read(**options):
+        return sum(1 for _ in ar.read(records, **options))
+
+    def read_without_orjson():
+        with mock.patch.object(json_load, "orjson", None):
+            return read()
+
+    works = {
+        "json.loads": (partial(load_lines, lines), count),
+        "read": (read, count),
+        "read without orjson": (read_without_orjson, count),
+        "one conversation": (
+            partial(read, conversation=conversation),
+            corpus.RECORDS_A_CONVERSATION,
+        ),
+        "one rare word": (partial(read, text=corpus.RARE_WORD), len(range(5_000, count, 10_000))),
+        "since, the last 1%": (partial(read, since=since), late_count),
+        "to_polars": (lambda: len(ar.to_polars(records)), count),
+        "pandas.read_json": (lambda: len(pandas.read_json(lines, lines=True)), count),
+        "polars.read_ndjson": (lambda: len(polars.read_ndjson(lines)), count),
+    }
+    contenders = {name: partial(measure, name, *work) for name, work in works.items()}
+    times = best_in_turns(contenders, rounds=5 if count <= USUAL_COUNT else 1)
+
+    print(f"\nReading {count:,} records: µs for each, and how many times as fast")
+    for ours, peer in [
+        ("read", "json.loads"),
+        ("read without orjson", "json.loads"),
+        ("one conversation", "read"),
+        ("one rare word", "read"),
+        ("since, the last 1%", "read"),
+        ("to_polars", "pandas.read_json"),
+        ("to_polars", "polars.read_ndjson"),
+    ]:
+        print(
+            f"  {ours:<20}{times[ours] / count * 1e6:6.2f}   "
+            f"{peer:<20}{times[peer] / count * 1e6:6.2f} {times[peer] / times[ours]:6.2f}x"
+        )
+    _, peak = peak_memory("sum(0 for _ in ar.read(sys.argv[1]))", records)
+    print(f"  read peaks at {peak:.0f} MB")
+    size, peak = peak_memory("ar.to_polars(sys.argv[1]).estimated_size()", records)
+    print(f"  to_polars peaks at {peak:.0f} MB, for {size:.0f} MB of values", flush=True)
 
 
-def main(folder):
-    one, ten, lines = folder / "one", folder / "ten", folder / "events.ndjson"
-    files, of_conversation = ar.AgentFiles(one), 0
-    with open(lines, "w") as file:
-        for event in generate(COUNT):
-            files(None, "info", event)
-            print(json.dumps(event, default=lambda time: time.isoformat()), file=file)
-            of_conversation += event["conversation"] == CONVERSATION
-    files = ar.AgentFiles(ten)
-    for event in generate(COUNT, agents=10):
-        files(None, "info", event)
-    check("read", sum(map(dict.__eq__, ar.read(one), generate(COUNT))), COUNT)
+def write_lines(path, records, count):
+    """Write the events as JSON Lines. Gives the time and the number of the last 1% of them."""
+    late_count = count // 100
+    with open(path, "w", encoding="utf-8") as file:
+        pairs = zip(corpus.generate(count), ar.read(records), strict=True)
+        for number, (written, event) in enumerate(pairs):
+            check("an event that was read", event, event | written)
+            print(json.dumps(written, default=datetime.isoformat, ensure_ascii=False), file=file)
+            if number == count - late_count:
+                since = event["timestamp"]
+    return since, late_count
 
-    def load_lines():
-        with open(lines) as file:
-            return count(map(json.loads, file))
 
-    def read_all():
-        return count(ar.read(one))
+def load_lines(path):
+    count = 0
+    with open(path, encoding="utf-8") as file:
+        for line in file:
+            event = json.loads(line)
+            event["timestamp"] = datetime.fromisoformat(event["timestamp"])
+            count += 1
+    return count
 
-    race("read to dicts", read_all, {"json.loads": (load_lines, 1.2)})
-    race("read, ten files merged", lambda: count(ar.read(ten)), {"json.loads": (load_lines, None)})
-    race(
-        "read one conversation of 1,000",
-        lambda: count(ar.read(one, conversation=CONVERSATION)),
-        {"our full read": (read_all, 5)},
-        of_conversation,
-    )
-    race(
-        "to_polars",
-        lambda: ar.to_polars(one),
-        {
-            "pandas.read_json": (lambda: pandas.read_json(lines, lines=True), 4),
-            "limit: polars.read_ndjson": (lambda: polars.read_ndjson(lines), None),
-        },
-    )
+
+def measure(name, work, expected):
+    seconds, found = timed(work)
+    check(name, found, expected)
+    return seconds
+
+
+def peak_memory(work, records):
+    output = subprocess.check_output([sys.executable, "-c", PEAK.format(work=work), records])
+    return map(float, output.split())

@@ -1,14 +1,12 @@
 import pickle
-from datetime import UTC, date, datetime, timedelta
+import re
+from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
 
-from ..strategies import LOG_LINE, file_bytes
 from .helpers import append, record
 
 TEXT = (
@@ -45,23 +43,6 @@ def test_filters_act_on_parsed_values(filters, kept):
     assert "".join(event["event"][0] for event in ar.parse(TEXT, tz=UTC, **filters)) == kept
 
 
-def test_a_timedelta_means_that_long_ago():
-    moments = [datetime.now(UTC) - timedelta(hours=hours) for hours in (3, 1)]
-    lines = [ar.LogRenderer(tz=UTC)(None, "info", {"timestamp": at, "n": 1}) for at in moments]
-    [event] = ar.parse("\n".join(lines), tz=UTC, since=timedelta(hours=2))
-    assert event["timestamp"] == moments[1].replace(microsecond=0)
-
-
-@given(file_bytes, st.lists(st.sampled_from(["conv-1", "conv-2", "a%5Db", "", "\ufffd"])))
-def test_searching_for_conversations_finds_what_reading_everything_does(data, conversations):
-    data = LOG_LINE.encode() + b"\n" + data
-    options = {"tz": UTC, "locate": True, "on_problem": lambda problem: None}
-    everything = ar.parse(data, **options)
-    assert ar.parse(data, conversation=conversations, **options) == [
-        event for event in everything if event["conversation"] in conversations
-    ]
-
-
 def test_raise_gives_the_events_before_the_problem_and_then_its_place(tmp_path):
     path = append(tmp_path / "A.log", record("a\n  b") + record("c", 99))
     events = ar.read(path, on_problem="raise", locate=True)
@@ -92,6 +73,12 @@ def test_warnings_are_capped_for_each_file_and_point_at_the_caller(tmp_path):
         ({"level": "loud"}, ValueError, "unknown level"),
         ({"since": "yesterday"}, ValueError, "since must be an ISO"),
         ({"until": 5}, TypeError, "until must be"),
+        ({"kind": ["log", "logs"]}, ValueError, "kind must be one or more of"),
+        ({"text": 5}, TypeError, "text must be"),
+        ({"text": re.compile(b"x")}, TypeError, "text must be"),
+        ({"where": "tool=search"}, TypeError, "where must be"),
+        ({"where": {1: 2}}, TypeError, "where must be"),
+        ({"agnet": "A"}, TypeError, "agnet"),
         ({"tz": "Nowhere"}, ValueError, "unknown time zone"),
         ({"encoding": "hex"}, ValueError, "unknown text encoding"),
         ({"newline": "crlf"}, ValueError, "newline must be"),

@@ -1,0 +1,124 @@
+"""Files' blocks as batches: polars decodes the plain records, and `read`'s parser the others."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, groupby
+from typing import NamedTuple
+
+import polars as pl
+
+from ..format.blocks import Block
+from ..format.errors import RecordError
+from ..format.grammar import escape_name
+from ..format.records import Event
+from ..reading.parsing import FileParser
+from .columns import BATCH_EVENTS, FILE_PLACES, Batch, batch_of, batch_of_json, series_of
+from .plain_records import decode
+from .schema import Schema
+
+# Enough to make each call into polars worth its cost.
+GROUP_BYTES = 3 * 1024 * 1024
+# polars gives each operation on text one core, and lets other threads run meanwhile.
+_MAX_THREADS = 4
+_REPEATING = {"level", "episode_state", "conversation", "agent", "logger", "exception"}
+
+File = tuple[FileParser, Iterable[Block | RecordError]]
+
+
+class _Item(NamedTuple):
+    file: int
+    parser: FileParser
+    content: Block | RecordError | None
+    """`None` is the file's end."""
+
+
+_Decoded = tuple[list[Batch], list[_Item]]
+"""What polars has decoded of a group, and what it has left."""
+_NO_BLOCK = Block(b"", 0, False)
+
+
+def load(files: Iterable[File], like: Schema) -> Iterator[Batch]:
+    """The selected records of *files*, in no order but each with its place, for `join`."""
+    # Until then a text that repeats takes 4 bytes in a row, and not 16.
+    codes = pl.Categorical(pl.Categories.random())
+    for batch in _batches(files, like):
+        for name in batch.own.keys() & _REPEATING:
+            batch.own[name] = batch.own[name].cast(codes)
+        yield batch
+
+
+def _batches(files: Iterable[File], like: Schema) -> Iterator[Batch]:
+    events: list[Event] = []
+    places: list[int] = []
+    for plain, rest in _decode_ahead(files, like):
+        yield from plain
+        for file, parser, content in rest:
+            if content is None:
+                parser.reporter.finish()
+            elif isinstance(content, RecordError):
+                parser.reporter.report(content)
+            else:
+                events += parser.events([content])
+                places += [file * FILE_PLACES + content.line] * (len(events) - len(places))
+                if len(events) >= BATCH_EVENTS:
+                    yield batch_of(events, like, places)
+                    events, places = [], []
+    yield batch_of(events, like, places)
+
+
+def _decode_ahead(files: Iterable[File], like: Schema) -> Iterator[_Decoded]:
+    threads = min(pl.thread_pool_size(), _MAX_THREADS)
+    waiting: deque[Future[_Decoded]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for group in _groups(files):
+            waiting.append(pool.submit(_decode, group, like))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+
+
+def _groups(files: Iterable[File]) -> Iterator[list[_Item]]:
+    """Items of files whose first lines are read alike, up to `GROUP_BYTES` at a time."""
+    items = (
+        _Item(number, parser, content)
+        for number, (parser, contents) in enumerate(files)
+        for content in chain(contents, [None])
+    )
+    for _, alike in groupby(items, lambda item: (item.parser.names, item.parser.owner)):
+        group, size = [], 0
+        for item in alike:
+            group.append(item)
+            size += len(item.content.data) if isinstance(item.content, Block) else 0
+            if size >= GROUP_BYTES:
+                yield group
+                group, size = [], 0
+        if group:
+            yield group
+
+
+def _decode(group: list[_Item], like: Schema) -> _Decoded:
+    parser = group[0].parser
+    names = [*parser.names, parser.owner or ""]
+    # The filter and nested fields work on events.
+    if (
+        parser.options.has_filter
+        or any("." in key for key in like.fields or ())
+        or len(parser.names) > 1
+        or not all(name.isprintable() and escape_name(name) == name for name in names)
+    ):
+        return [], group
+    blocks = [item.content if isinstance(item.content, Block) else _NO_BLOCK for item in group]
+    own, fields, others = decode(
+        blocks, like.zone, names[0] if parser.names else None, parser.owner
+    )
+    files = pl.Series([item.file for item in group]).gather(own["block"])
+    paths = series_of([item.parser.path for item in group], str).gather(own["block"])
+    own = own.with_columns(source_file=paths, source_line="line")
+    rest = [
+        group[at] if blocks[at] is _NO_BLOCK else group[at]._replace(content=block)
+        for at, block in others
+    ]
+    return [batch_of_json(own, fields, like, files * FILE_PLACES + own["line"])], rest
