@@ -204,8 +204,12 @@ def test_records_beyond_the_limit_are_not_kept_in_memory(tmp_path):
 def test_a_temporary_file_that_cannot_grow_is_an_os_error():
     program = """
 import resource, structlog_agentrecords as ar
-resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-ar.transcript([{"event": "x" * 100_000}] * 100)
+limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+try:
+    ar.transcript([{"event": "x" * 100_000}] * 100)
+finally:
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 """
     ran = subprocess.run([sys.executable, "-Bc", program], capture_output=True, text=True)
     assert "OSError: cannot write a temporary file" in ran.stderr
