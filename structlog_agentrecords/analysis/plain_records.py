@@ -102,7 +102,7 @@ def _pieces(blocks: Sequence[Block]) -> pl.DataFrame:
         texts = pl.Series(data, dtype=pl.Binary).cast(pl.String)
     except pl.exceptions.ComputeError:  # They are not UTF-8.
         texts = pl.Series([""] * len(blocks))
-    pieces = texts.str.split(_SEPARATOR).to_frame("piece").with_row_index("block").explode("piece")
+    pieces = texts.str.split(_SEPARATOR).to_frame("piece").with_row_index("block").explode("piece", empty_as_null=False)
     block, piece = pieces.get_columns()
     is_first = block.ne_missing(block.shift())
 
@@ -152,7 +152,7 @@ def _split(texts: pl.Series, separator: str, count: int = 2) -> list[pl.Series]:
 def _members(objects: pl.Series, takes_names: bool) -> tuple[dict[str, pl.Series], pl.Series]:
     """Each key's values in JSON *objects* that lack their `{`, and which objects are plain."""
     found = objects.str.extract_all(_MEMBER).to_frame("member").with_row_index("row")
-    rows, members = found.explode("member").drop_nulls().get_columns()
+    rows, members = found.explode("member", empty_as_null=False).drop_nulls().get_columns()
     keys, values = _split(members, '":')
     # Members that leave no gap between them are all of a valid object.
     lengths = pl.DataFrame({"row": rows, "length": members.str.len_bytes()}).group_by("row").sum()
