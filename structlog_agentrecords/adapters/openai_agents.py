@@ -45,10 +45,8 @@ def _adapter() -> _Processor:
 
 class _Span(Step):
     call_id: str | None = None
-    # The rest is for an agent's span.
-    tripped: str | None = None
     undecided: tuple[tuple[_Span, str, float], ...] = ()
-    """Tool calls that gave `None`. They returned it if the run goes on, and else await approval."""
+    """An agent's calls that gave `None`: they returned it if it goes on, or else await approval."""
 
     def agent(self) -> _Span:
         return self.parent.agent() if self.parent and not self.episode else self
@@ -84,7 +82,7 @@ class _Processor(Adapter[_Span]):
         if parent is None and kind not in ("task", "agent", *_MODEL_SPANS):
             return
         if parent and kind in ("turn", "handoff", *_MODEL_SPANS):
-            self._go_on(parent.agent())
+            self._record_undecided(parent.agent())
         # A task is one call of the runner, whose agents hand one history on.
         self.steps[span] = step = _Span(
             self,
@@ -122,15 +120,15 @@ class _Processor(Adapter[_Span]):
                 call_id, tool = next(iter(step.dialogue.open_calls.items()))
                 result = json.dumps({"assistant": data.to_agent})
                 step.record_result(tool, call_id, result, None, step.duration_ms())
-            elif data.type == "guardrail" and data.triggered:
-                step.agent().tripped = f"Guardrail tripwire triggered: {data.name}"
             elif data.type == "agent":
                 if step.dialogue.is_empty():  # A guardrail has stopped the run, for example.
                     step.record_input(list_messages(_input_in(error)))
-                # A stream reports some failures to its consumer, and itself ends quietly.
+                # A stream reports some failures to its consumer, and ends quietly or cancelled.
                 if outcome_of(error) != "failed":
-                    error = step.tripped or error or _error_of(span)
-                state = "waiting" if error is None and step.undecided else None
+                    error = _error_of(span) or error
+                if error is not None:
+                    self._record_undecided(step)
+                state = "waiting" if step.undecided else None
         finally:
             step.end(error, state)
 
@@ -141,7 +139,7 @@ class _Processor(Adapter[_Span]):
             output = None if data.output is None else self._as_sent(data.output)
             step.record_result(data.name, step.call_id, output, error, step.duration_ms())
 
-    def _go_on(self, agent: _Span) -> None:
+    def _record_undecided(self, agent: _Span) -> None:
         undecided, agent.undecided = agent.undecided, ()
         for step, tool, duration_ms in undecided:
             step.record_result(tool, step.call_id, self._as_sent(None), None, duration_ms)

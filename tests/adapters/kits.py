@@ -28,7 +28,7 @@ def calls_for(last_role, tool_names):
     return [(f"call-{next(_numbers)}", name) for name in tool_names if last_role == "user"]
 
 
-def _respond(request):
+def respond(request):
     body = json.loads(request.content)
     answer, events = (_chat if "messages" in body else _response)(body)
     if not body.get("stream"):
@@ -85,17 +85,16 @@ def _response(body):
     return response, [{"type": "response.completed", "sequence_number": 0, "response": response}]
 
 
+def client_of(handler):
+    http_client = httpx2.AsyncClient(transport=httpx2.MockTransport(handler))
+    return openai.AsyncOpenAI(api_key="-", base_url="http://model.invalid", http_client=http_client)
+
+
 class OpenAIAgents:
     instrument = staticmethod(ar.instrument_openai_agents)
 
     def __init__(self, model_class):
-        transport = httpx2.MockTransport(_respond)
-        client = openai.AsyncOpenAI(
-            api_key="none",
-            base_url="http://model.invalid",
-            http_client=httpx2.AsyncClient(transport=transport),
-        )
-        self.model = model_class("scripted", client)
+        self.model = model_class("scripted", client_of(respond))
 
     def agent(self, name, *functions, **options):
         tools = [agents.function_tool(f, failure_error_function=None) for f in functions]

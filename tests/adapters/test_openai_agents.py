@@ -13,7 +13,7 @@ from agents.testing import ScriptedModel, assistant_message, function_call
 
 import structlog_agentrecords as ar
 
-from .kits import KITS
+from .kits import KITS, client_of, respond
 
 log = structlog.get_logger()
 C1 = RunConfig(group_id="c1")
@@ -47,6 +47,10 @@ async def streamed(agent, given="hi", **options):
 
 
 both_ways = pytest.mark.parametrize("start", [plain, streamed])
+
+
+def nothing():
+    return None
 
 
 def search():
@@ -136,9 +140,29 @@ def test_a_tripped_guardrail_fails_the_episode(kit, records, start, kind):
 
 
 @both_ways
+def test_a_guardrail_that_trips_during_a_model_call_fails_the_episode(records, start):
+    called = asyncio.Event()
+
+    async def slow(request):
+        called.set()
+        await asyncio.sleep(0.05)
+        return respond(request)
+
+    async def trip(*_):
+        await called.wait()
+        return GuardrailFunctionOutput(None, tripwire_triggered=True)
+
+    model = agents.OpenAIResponsesModel("m", client_of(slow))
+    with pytest.raises(agents.InputGuardrailTripwireTriggered):
+        run(start(Agent("Alice", model=model, input_guardrails=[agents.InputGuardrail(trip)])))
+    assert records.episodes() == [("Alice", None, "failed")]
+
+
+@both_ways
 def test_too_many_turns_fail_the_episode(kit, records, start):
     with pytest.raises(agents.MaxTurnsExceeded):
-        run(start(kit.agent("Alice", search), max_turns=1))
+        run(start(kit.agent("Alice", nothing), max_turns=1))
+    assert records.messages()[-1]["tool"] == "nothing"
     assert records.episodes() == [("Alice", None, "failed")]
     assert "Max turns" in records.lines("has failed episode Alice.")[0]["error"]
 
@@ -162,10 +186,7 @@ def test_a_tool_error_that_the_model_is_told_of(kit, records, options, error):
 @both_ways
 @pytest.mark.parametrize("decision", ["approve", "reject"])
 def test_a_wait_for_approval_and_its_resumption(kit, records, start, decision):
-    def pay():
-        return None
-
-    tools = [function_tool(search), function_tool(pay, needs_approval=True)]
+    tools = [function_tool(search), function_tool(nothing, needs_approval=True)]
     agent = kit.agent("Alice", tools=tools)
     result = run(start(agent))
     state = result.to_state()
@@ -194,12 +215,7 @@ def test_a_cancelled_stream(kit, records):
 @both_ways
 @both_models
 def test_a_failed_model_call_is_no_reply_and_its_input_is_not_repeated(kit, records, start):
-    transport = httpx2.MockTransport(lambda request: httpx2.Response(400, json={}))
-    client = openai.AsyncOpenAI(
-        api_key="none",
-        base_url="http://model.invalid",
-        http_client=httpx2.AsyncClient(transport=transport),
-    )
+    client = client_of(lambda request: httpx2.Response(400, json={}))
     with pytest.raises(openai.BadRequestError):
         run(start(Agent("Alice", model=type(kit.model)("m", client)), "first"))
     assert records.said() == [("user", "first")]
