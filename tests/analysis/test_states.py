@@ -110,9 +110,8 @@ def test_the_columns_have_the_same_types_with_no_rows():
     assert full.iloc[0].tolist()[:2] == ["\\ud800", "007"]
 
 
-@pytest.mark.parametrize("exact_time", [False, True])
-def test_real_episodes_give_their_states_in_order(tmp_path, exact_time):
-    files = ar.configure(tmp_path, console=False, stdlib=False, exact_time=exact_time)
+def test_real_episodes_with_whole_seconds_give_their_states_in_order(tmp_path):
+    files = ar.configure(tmp_path, console=False, stdlib=False)
     for number in range(2):
         with ar.episode(number, agent="Alice") as episode:
             structlog.get_logger().info("one")

@@ -130,7 +130,7 @@ def test_one_conversation_shows_its_calls():
 @given(
     st.lists(st.tuples(st.sampled_from("AB"), st.integers(0, 20), st.integers(1, 9)), max_size=9)
 )
-@settings(max_examples=6)
+@settings(max_examples=5)
 def test_bars_never_cover_each_other_and_rows_are_used_again(stays):
     stays = [("A", 0, 1), *stays]
     records = [

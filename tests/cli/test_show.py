@@ -61,13 +61,6 @@ def test_following_shows_new_records_and_files_until_ctrl_c(terminal):
         assert (process.wait(), process.stderr.read()) == (130, b"")
 
 
-def test_following_ends_when_its_reader_leaves_though_no_record_comes():
-    with started("show", "--follow", "records") as process:
-        read_until(process.stdout, b"KeyError")
-        process.stdout.close()
-        assert (process.wait(60), process.stderr.read()) == (0, b"")
-
-
 def test_following_standard_input_shows_its_last_record_while_it_is_open():
     with started("show", "-f", "-") as process:
         process.stdin.write(ALICE.encode())
@@ -90,11 +83,11 @@ def test_the_last_records(cli, count, first_line):
     assert cli("show", "records", "-n", count) == (0, expected, "")
 
 
-def test_following_can_start_at_the_last_records():
+def test_following_can_start_at_the_last_records_and_ends_when_its_reader_leaves():
     with started("show", "-f", "-n", "1", "records") as process:
         assert b"slow" not in read_until(process.stdout, b"KeyError")
         process.stdout.close()
-        assert process.wait(60) == 0
+        assert (process.wait(60), process.stderr.read()) == (0, b"")
 
 
 def test_long_values_are_cut_but_messages_are_not(cli):
