@@ -33,7 +33,7 @@ def instrument_openai_agents(*, content: bool = True) -> Adapter[Any]:
     if adapter not in adapter.tracing.get_trace_processors():
         adapter.tracing.add_trace_processor(adapter)
     if adapter.tracing.get_trace_provider().is_disabled():
-        adapter.tell_once("tracing", _DISABLED)
+        adapter.tell_once(_DISABLED)
     return adapter
 
 
@@ -71,9 +71,9 @@ class _Processor(Adapter[_Span]):
         step = self.steps.get(span)
         if step is None and span.span_data.type in ("agent", "turn", "function"):
             if span.started_at is None:
-                self.tell_once("tracing", _DISABLED)
+                self.tell_once(_DISABLED)
             elif self not in self.tracing.get_trace_processors():
-                self.tell_once("tracing", _REMOVED)
+                self.tell_once(_REMOVED)
         return step
 
     @guarded

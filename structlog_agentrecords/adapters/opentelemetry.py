@@ -86,8 +86,7 @@ class SpanAdapter(Adapter[Step]):
 
     def check_enabled(self, provider: Any) -> None:
         if isinstance(provider.get_tracer(__name__), self.api.NoOpTracer):
-            text = "OpenTelemetry is disabled, so no run is recorded: unset OTEL_SDK_DISABLED."
-            self.tell_once("tracing", text)
+            self.tell_once("OpenTelemetry is off, so no run is recorded: unset OTEL_SDK_DISABLED.")
 
     def current_step(self) -> Step | None:
         return step_within(self.api.get_current_span())

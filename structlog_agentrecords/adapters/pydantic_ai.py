@@ -102,7 +102,6 @@ class _Adapter(SpanAdapter):
         providers = [each for each in providers if hasattr(each, "add_span_processor")]
         if not providers and self._default_settings() is not self._settings:
             self.tell_once(
-                "provider",
                 "pydantic-ai is instrumented without a tracer provider, so no run is recorded: "
                 "set yours before instrument_pydantic_ai(), or drop Agent.instrument_all().",
             )

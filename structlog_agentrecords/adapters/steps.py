@@ -27,6 +27,11 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 _S = TypeVar("_S", bound="Step")
 Error = BaseException | str | None
 """An exception, or its type and text where a framework gives no more."""
+_FAULT = "could not record part of a run of {}; later faults are not shown"
+_UNDELIVERED = (
+    "runs of {} are not being recorded: put Recorder(directory) in structlog's processors, and "
+    "let events at `info` reach it."
+)
 
 
 def guarded(hook: _F) -> _F:
@@ -85,16 +90,19 @@ class Adapter(Generic[_S]):
     def __exit__(self, *_: object) -> None:
         self.uninstrument()
 
-    def tell_once(self, topic: str, text: str, fault: Exception | None = None) -> None:
-        if topic not in self._told:
-            self._told.add(topic)
+    def tell_once(self, text: str, fault: Exception | None = None) -> None:
+        if text not in self._told:
+            self._told.add(text)
             report(text, fault)
 
     def report_fault(self, error: Exception) -> None:
         reraise_interruption(error)
-        self._told.add("delivery")
-        text = f"could not record part of a run of {self.framework}; later faults are not shown"
-        self.tell_once("fault", text, error)
+        self._told.add(_UNDELIVERED.format(self.framework))  # The fault is the cause of that.
+        self.tell_once(_FAULT.format(self.framework), error)
+
+    def check_delivery(self, step: Step) -> None:
+        if not delivered_since(step.position.serial):
+            self.tell_once(_UNDELIVERED.format(self.framework))
 
     @guarded
     def _find_run(self) -> Position | None:
@@ -169,7 +177,7 @@ class Step:
             self.episode.state = state
             text = self._error_text(error) if state == "failed" else None
             self._write(announce, end_text(agent, state), error=text)
-            self._check_delivery()
+            self.adapter.check_delivery(self)
 
     def raised(self) -> BaseException | None:
         """The exception that is ending this step, for a callback that is not given it."""
@@ -197,7 +205,7 @@ class Step:
                 self.dialogue.reply(record)
             self._log(records, **facts)
         if not self.in_agent:
-            self._check_delivery()
+            self.adapter.check_delivery(self)
 
     def record_result(
         self, tool: str, call_id: str | None, output: object, error: Error, duration_ms: float
@@ -236,11 +244,3 @@ class Step:
             run_at(self.position, partial(log, *args, **fields))
         except Exception as error:
             self.adapter.report_fault(error)
-
-    def _check_delivery(self) -> None:
-        if not delivered_since(self.position.serial):
-            self.adapter.tell_once(
-                "delivery",
-                f"runs of {self.adapter.framework} are not being recorded: put "
-                "Recorder(directory) in structlog's processors, and let events at `info` reach it.",
-            )

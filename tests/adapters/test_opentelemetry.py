@@ -148,6 +148,14 @@ def test_two_spans_for_one_call_give_one_message(tracer, records):
     assert records.said() == [("user", "hi"), ("assistant", ""), ("tool", "found")]
 
 
+def test_a_result_without_an_id_or_a_known_name_is_taken_from_the_next_history(tracer, records):
+    with span(tracer, "invoke_agent", **ALICE):
+        for details in (("chat", [USER], CALL), ("execute_tool",), ("chat", [CALL, RESULT], REPLY)):
+            with span(tracer, *details):
+                pass
+    assert [m["event"] for m in records.messages() if m["role"] == "tool"] == ["found"]
+
+
 def test_a_span_is_a_model_call_by_its_attributes_however_late_they_come(tracer, records):
     with tracer.start_as_current_span("chat"), tracer.start_as_current_span("call") as call:
         call.set_attributes(attributes("chat", [USER], REPLY, **{"gen_ai.conversation.id": "c1"}))
