@@ -110,23 +110,24 @@ class TextRenderer:
         self._values, self._texts, self._color = values, texts, color
         # By first appearance, since hashed names would share colours even in a small cast.
         self._agent_colors: defaultdict[str, int] = defaultdict(cycle(_AGENT_COLORS).__next__)
+        self._dim = (f"\x1b[{_DIM}m", "\x1b[0m") if color else ("", "")
         self._head = lru_cache(maxsize=1024)(self._new_head)
 
     def render(self, entry: Entry) -> str:
         """*entry* for a person to read, with its final LF."""
-        event = entry.event
+        event, (dim, reset) = entry.event, self._dim
         body = self._message(entry) if entry.role else self._text(entry.text)
         for role, text in entry.turn_texts:
             body += f"{_CALL}{role}: {self._text(text)}"
         if entry.fields:
-            body += _FIELDS + self._paint(self._fields(entry.fields), _DIM)
+            body += f"{_FIELDS}{dim}{self._fields(entry.fields)}{reset}"
         if entry.error or entry.trace is not None:
             body += self._failure(entry)
         if indent := "    " * entry.depth:
             body = body.replace("\n", "\n" + indent)
         head = self._head(entry.kind, indent, event["agent"])
         place = f"[{_name(event['conversation'])}] [{_name(event['episode_state'])}]"
-        return f"{self._paint(entry.time, _DIM)} {head} {self._paint(place, _DIM)} {body}\n"
+        return f"{dim}{entry.time}{reset} {head} {dim}{place}{reset} {body}\n"
 
     def _new_head(self, kind: str, indent: str, agent: str) -> str:
         level = self._paint(f"{_word(kind):<8}", _LEVEL_STYLES[severity(kind)])
@@ -149,7 +150,7 @@ class TextRenderer:
     def _text(self, text: str) -> str:
         if self._texts:
             text = str(self._texts.cut(text))
-        return visible_text(text).replace("\n", _MESSAGE)
+        return text if text.isprintable() else visible_text(text).replace("\n", _MESSAGE)
 
     def _json(self, text: str) -> str:
         """Indented if it is JSON, unless it is short."""
