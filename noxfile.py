@@ -45,6 +45,8 @@ def leave_checkout(session):
 
 def pytest(session, *arguments, **options):
     leave_checkout(session)
+    # Many tests start a Python, which would compile its imports anew each time.
+    session.env["PYTHONDONTWRITEBYTECODE"] = None
     session.run("pytest", "-q", "-n", "auto", *arguments, *session.posargs, **options)
 
 
