@@ -7,30 +7,40 @@ import json
 import sys
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 import atheris
 
 with atheris.instrument_imports(include=["structlog_agentrecords"]):
-    from structlog_agentrecords.format.parser import BlockParser
+    from structlog_agentrecords import read
 
-    from .format.test_parser import TURN, nothing_is_usual
+    from .format.test_parser import TURN
     from .format.test_splitter import outcome
     from .strategies import FRAGMENTS, LINES
 
+FILTERS = [
+    {"conversation": "conv-1"},
+    {"text": "BOB"},
+    {"where": {"tool": "search"}},
+    {"level": "error"},
+    {"since": "2026-10-21 18:00:02Z"},
+    {"until": "2026-10-21 18:00:00Z"},
+]
+
 
 def check(data):
-    """Only our errors, and one result whatever the chunks, the path or the search."""
+    """Only our errors, and one result whatever the chunks, and whatever a filter skips."""
     options = {"locate": True, "max_record_bytes": 300}
-    whole = repr(seen := outcome([data], **options))
+    whole = outcome([data], **options)
     size = len(data) % 13 + 1
-    pieces = [data[start : start + size] for start in range(0, len(data), size)]
-    assert repr(outcome(pieces, **options)) == whole
-    with mock.patch.object(BlockParser, "_read_usual", nothing_is_usual):
-        assert repr(outcome([data], **options)) == whole
-    found = outcome([data], conversation="conv-1", **options)
-    expected = [one for one in seen if isinstance(one, dict) and one["conversation"] == "conv-1"]
-    assert repr([one for one in found if isinstance(one, dict)]) == repr(expected)
+    chunks = [data[start : start + size] for start in range(0, len(data), size)]
+    assert repr(outcome(chunks, **options)) == repr(whole)
+    wanted = FILTERS[len(data) % len(FILTERS)]
+    found = events_in(outcome([data], **wanted, **options))
+    assert repr(found) == repr(list(read(events_in(whole), **wanted, locate=True)))
+
+
+def events_in(seen):
+    return [one for one in seen if isinstance(one, dict)]
 
 
 def main():

@@ -21,6 +21,8 @@ from .schema import Schema
 
 # Enough to make each call into polars worth its cost.
 GROUP_BYTES = 3 * 1024 * 1024
+# For less than this, the parser is faster.
+MIN_GROUP_BYTES = 64 * 1024
 # polars gives each operation on text one core, and lets other threads run meanwhile.
 _MAX_THREADS = 4
 _REPEATING = {"level", "episode_state", "conversation", "agent", "logger", "exception"}
@@ -102,15 +104,16 @@ def _groups(files: Iterable[File]) -> Iterator[list[_Item]]:
 def _decode(group: list[_Item], like: Schema) -> _Decoded:
     parser = group[0].parser
     names = [*parser.names, parser.owner or ""]
+    blocks = [item.content if isinstance(item.content, Block) else _NO_BLOCK for item in group]
     # The filter and nested fields work on events.
     if (
-        parser.options.has_filter
+        sum(len(block.data) for block in blocks) < MIN_GROUP_BYTES
+        or parser.options.has_filter
         or any("." in key for key in like.fields or ())
         or len(parser.names) > 1
         or not all(name.isprintable() and escape_name(name) == name for name in names)
     ):
         return [], group
-    blocks = [item.content if isinstance(item.content, Block) else _NO_BLOCK for item in group]
     own, fields, others = decode(
         blocks, like.zone, names[0] if parser.names else None, parser.owner
     )

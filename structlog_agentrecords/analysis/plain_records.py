@@ -102,7 +102,12 @@ def _pieces(blocks: Sequence[Block]) -> pl.DataFrame:
         texts = pl.Series(data, dtype=pl.Binary).cast(pl.String)
     except pl.exceptions.ComputeError:  # They are not UTF-8.
         texts = pl.Series([""] * len(blocks))
-    pieces = texts.str.split(_SEPARATOR).to_frame("piece").with_row_index("block").explode("piece", empty_as_null=False)
+    pieces = (
+        texts.str.split(_SEPARATOR)
+        .to_frame("piece")
+        .with_row_index("block")
+        .explode("piece", empty_as_null=False)
+    )
     block, piece = pieces.get_columns()
     is_first = block.ne_missing(block.shift())
 

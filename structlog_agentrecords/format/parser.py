@@ -84,33 +84,36 @@ class BlockParser:
             event = parse_json_line(text[:-1], self._zone, problems)
             self._report(problems, line)
             if event is not None:
-                yield (
-                    event | {"source_file": self._path, "source_line": line}
-                    if self._locate
-                    else event
-                )
+                yield self._located(event, line)
 
     def _events(self, text: str, line: int, has_long: bool) -> Iterator[Event]:
-        """The events in *text*, which starts at *line*. Only that line may start with a NUL."""
+        """The events in *text*, which starts at *line*. Only that line may start with a NUL.
+
+        This loop is most of the time that reading takes, so it calls little.
+        *has_long* says whether the text may have a long number, as `load_fields` asks.
+        """
         has_nul = text.startswith("\0")
         text = text[has_nul:]
         matches = chain(RECORD.finditer(text), _END.finditer(text, len(text)))
         found = next(matches)
         self._report(_problems_before(text[: found.start()].strip(), has_nul), line)
         names, owner, locate = self._names, self._owner, self._locate
+        read_iso = datetime.fromisoformat
         problems: Problems = []
         counted = 0
         for following in matches:
             time, level, state, conversation, name, message, json = found.groups()
-            rest = text[found.end() : following.start()]
-            if conversation is None and is_from_other_logger(found[0] + rest):
+            end = following.start()
+            if conversation is None and is_from_other_logger(text[found.start() : end]):
                 problems.append((0, OTHER_LOGGER))
-            try:
-                fields = None if rest else self._read_fields(level, has_long, json) if json else {}
-            except ValueError:
-                fields = None  # `read_body` reports it.
-            if fields is None:
-                body = text[found.start("text") : following.start()]
+            fields: Event | None = None
+            if found.end() == end:
+                try:
+                    fields = self._read_fields(level, has_long, json) if json else {}
+                except ValueError:
+                    fields = None
+            if fields is None:  # It has a trace or other lines, or something to report.
+                body = text[found.start("text") : end]
                 read_fields = partial(self._read_fields, level, has_long)
                 message, fields = read_body(body, int(time[:4]), read_fields, problems)
             elif "\n" in message:
@@ -121,10 +124,8 @@ class BlockParser:
                     known = names if named is None else [named, *names]
                     name, message = split_name(f"{name} {message}", known)
             try:
-                if "timestamp" in fields:
-                    timestamp = datetime.fromisoformat(time)  # This one is only checked.
-                else:
-                    timestamp = self._read_line_time(time)
+                # A time that the fields override only needs to be checked.
+                timestamp = read_iso(time) if "timestamp" in fields else self._read_line_time(time)
             except ValueError:
                 problems.append((0, f"impossible time: {excerpt(time)}"))
                 timestamp = None
@@ -158,19 +159,23 @@ class BlockParser:
                 counted = found.start()
                 self._report(problems, line)
                 problems = []
-                if locate:
-                    event.update(source_file=self._path, source_line=line)
+                self._located(event, line)
             yield event
             found = following
+
+    def _located(self, event: Event, line: int) -> Event:
+        if self._locate:
+            event.update(source_file=self._path, source_line=line)
+        return event
 
     def _report(self, problems: Problems, line: int) -> None:
         for offset, reason in sorted(problems):
             self._on_problem(RecordError(reason, self._path, line + offset))
 
-    def _read_fields(self, level: str | None, may_have_long_number: bool, text: str) -> Event:
+    def _read_fields(self, level: str | None, has_long: bool, text: str) -> Event:
         """The members of a fields line. A `ValueError` says why it cannot be one."""
         try:
-            fields: Event = load_fields(text, may_have_long_number)
+            fields: Event = load_fields(text, has_long)
         except ValueError as error:
             raise ValueError(f"torn or invalid JSON ({error})") from None
         if not _OVERRIDES.isdisjoint(fields):

@@ -34,8 +34,9 @@ def given_events(events: Iterable[object], zone: tzinfo | None) -> Iterator[Even
             event["conversation"] = None
         for key, default in (("agent", "unknown"), ("event", "")):
             event[key] = default if event.get(key) is None else str(event[key])
-        if not isinstance(event.get("level", ""), str | None):
-            event["level"] = str(event["level"])
+        for key in ("level", "logger"):
+            if event.get(key) is not None:
+                event[key] = str(event[key])
         yield event
 
 

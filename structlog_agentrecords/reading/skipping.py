@@ -8,11 +8,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from functools import cache, lru_cache, partial
 
 from ..format.blocks import Block, Finder
-from ..format.grammar import CLOCK, DATE, LOCATION_KEYS, RECORD_KEYS
+from ..format.grammar import LOCATION_KEYS, RECORD_KEYS
+from ..format.levels import level_number
 from ..format.times import make_aware
 from .options import ReadOptions
 
@@ -20,6 +21,7 @@ Search = Callable[[bytes], list[Finder]]
 """Gives finders for a block, one of which has a hit in each record that can be selected."""
 
 _MAX_CONVERSATIONS = 8
+_HIGH_LEVELS = ("warn", "error", "fatal", "critical")
 # These may be escaped, or stand for bytes that were replaced.
 _NOT_LITERAL = re.compile(r'["\\\]\x00-\x1f\ud800-\udfff\ufffd]')
 # JSON can spell any character so. We do it only for control characters and surrogates.
@@ -44,10 +46,15 @@ def searches_for(options: ReadOptions) -> list[Search]:
         part = max(_NOT_LITERAL.split(options.text.casefold()), key=len)
         if not _PART_OF_NUMBER.fullmatch(part):
             searches.append(partial(_find_text, _spellings(part)))
+    if options.level is not None and options.level > level_number(None):
+        levels = [name for name in _HIGH_LEVELS if level_number(name) >= options.level]
+        searches.append(partial(_find_text, [b'"level"', *(f" {n}".encode() for n in levels)]))
     for bound, is_since in ((options.since, True), (options.until, False)):
         if bound is not None:
             with suppress(OverflowError, OSError, ValueError):  # It is at an end of the calendar.
-                searches.append(partial(_find_times, _time_pattern(bound, options.zone, is_since)))
+                searches.append(
+                    partial(_find_times, *_time_patterns(bound, options.zone, is_since))
+                )
     return searches
 
 
@@ -69,7 +76,11 @@ def _find_any(needles: list[bytes], data: bytes) -> list[Finder]:
     finders: list[Finder] = [
         partial(data.find, needle) for needle in needles if all(map(data.__contains__, needle))
     ]
-    return [*finders, _finder(_ESCAPE, data)] if b"\\" in data else finders
+    return finders + _find_escapes(data)
+
+
+def _find_escapes(data: bytes) -> list[Finder]:
+    return [_finder(_ESCAPE, data)] if b"\\" in data else []
 
 
 def _find_ids(ids: list[bytes], data: bytes) -> list[Finder]:
@@ -97,21 +108,26 @@ def _finder(pattern: re.Pattern[bytes], data: bytes) -> Finder:
     return lambda start: found.start() if (found := pattern.search(data, start)) else -1
 
 
-def _find_times(pattern: re.Pattern[bytes], data: bytes) -> list[Finder]:
-    def find(start: int) -> int:
-        if start == 0:  # No LF comes before the first line, so the pattern cannot judge it.
+def _find_times(
+    first_line: re.Pattern[bytes], exact_time: re.Pattern[bytes], data: bytes
+) -> list[Finder]:
+    def find_line(start: int) -> int:
+        if start == 0:  # No LF comes before the block's first line, so it is always parsed.
             return 0
-        return found.start() + 1 if (found := pattern.search(data, start - 1)) else -1
+        return found.start() + 1 if (found := first_line.search(data, start - 1)) else -1
 
-    return [find]
+    return [find_line, _finder(exact_time, data), *_find_escapes(data)]
 
 
-def _time_pattern(bound: datetime, zone: tzinfo | None, is_since: bool) -> re.Pattern[bytes]:
-    """Matches before each line that may give its record a time on the kept side of *bound*.
+def _time_patterns(
+    bound: datetime, zone: tzinfo | None, is_since: bool
+) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
+    """Patterns for each time, on a first line or in the fields, that is not surely out of range.
 
     Each time is judged on its own, so their order in the file does not matter.
     """
-    utc = bound.astimezone(UTC).replace(tzinfo=None)
+    # The spare second is for `24:00:00`, which Python 3.14 reads as the next day.
+    utc = bound.astimezone(UTC).replace(tzinfo=None) - timedelta(seconds=is_since)
 
     def outside(offset: timedelta, separator: str) -> str:
         return _outside((utc + offset).isoformat(separator, "seconds"), is_since)
@@ -120,26 +136,27 @@ def _time_pattern(bound: datetime, zone: tzinfo | None, is_since: bool) -> re.Pa
     days = (utc + timedelta(days=count) for count in range(-2, 3))
     offsets = {make_aware(day, zone).utcoffset() or timedelta() for day in days}
     on_the_line = outside(min(offsets) if is_since else max(offsets), " ")
-    # An exact time is compared at its own offset, or else as if it had the most extreme one.
-    exact = [f"(?={outside(timedelta(days=-1 if is_since else 1), 'T')}).{{32}}"]
-    for offset in offsets | {timedelta()}:
-        suffix = utc.replace(tzinfo=timezone(offset)).isoformat()[-len("+00:00") :]
-        if not offset % timedelta(minutes=1):
-            exact.append(f"(?={outside(offset, 'T')}).{{26}}{re.escape(suffix)}")
-    shape = rf"(?={DATE}T{CLOCK}\.[0-9]{{6}}[+-][0-9][0-9]:[0-9][0-9])"
-    # Of two equal keys the last counts, so a line that ends in its time needs no search.
-    ends_outside = rf'(?<=[,{{]"timestamp":"{shape}(?:{"|".join(exact)})"\}})'
-    fields_line = rf'\t\{{(?!.*+{ends_outside}).*?(?:"timestamp"|\\u00[67])'
-    first_line = rf"(?![ \t])(?!(?={on_the_line}).{{19}}(?:[.,][0-9]++|) )[0-9\x00\xef]"
-    return re.compile(rf"\n(?:{fields_line}|{first_line})".encode())
+    exact = [
+        rf'{outside(offset, "T")}\.[0-9]*+{re.escape(_offset_text(offset))}"'
+        for offset in offsets | {timedelta()}
+    ]
+    # A time at any other offset is compared as if it had the most extreme one.
+    exact.append(outside(timedelta(days=-1 if is_since else 1), "T"))
+    first_line = rf"\n(?=[0-9\x00\xef])(?!{on_the_line}(?: |[.,][0-9]++ ))"
+    # A search is faster for a text that starts with a rarer letter than `"` or `t`.
+    exact_time = rf'mestamp"(?!:"(?:{"|".join(exact)}))'
+    return re.compile(first_line.encode()), re.compile(exact_time.encode())
 
 
-def _outside(time: str, is_since: bool) -> str:
-    """A pattern for the start of a time of the same shape that is earlier, or else later."""
+def _offset_text(offset: timedelta) -> str:
+    return time(tzinfo=timezone(offset)).isoformat().removeprefix("00:00:00")
+
+
+def _outside(bound: str, is_since: bool) -> str:
+    """A pattern for a time of the same length as *bound* that is earlier, or else later."""
     pattern = "(?!)"
-    for char in reversed(time):
+    for following, char in enumerate(reversed(bound)):
         pattern = char + pattern
-        if char.isdigit():
-            digits = "0123456789".partition(char)[0 if is_since else 2]
-            pattern = f"(?:{pattern}|[{digits}])" if digits else pattern
+        if char.isdigit() and (digits := "0123456789".partition(char)[0 if is_since else 2]):
+            pattern = f"(?:[{digits}][-0-9:T ]{{{following}}}+|{pattern})"
     return pattern

@@ -53,6 +53,11 @@ ENDINGS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def _polars_decodes_small_files_too(monkeypatch):
+    monkeypatch.setattr(loading, "MIN_GROUP_BYTES", 0)
+
+
 def compact_medley(seed, count):
     """Records that are spelt as we write them, or very nearly."""
     chance = random.Random(seed)
@@ -168,6 +173,11 @@ def test_problems_come_file_by_file_and_warnings_are_capped(tmp_path):
     ]
     with pytest.raises(ar.RecordError, match=r"a\.log:2: impossible time"):
         ar.to_polars(tmp_path, on_problem="raise")
+
+
+def test_several_files_without_a_selected_record(tmp_path):
+    write(tmp_path, {"a.log": HEAD.encode(), "b.log": b""})
+    assert assert_same_as_read(tmp_path, agent="nobody").is_empty()
 
 
 def test_bytes_that_are_not_utf8_are_replaced():

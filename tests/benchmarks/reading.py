@@ -83,7 +83,7 @@ def write_lines(path, records, count):
         pairs = zip(corpus.generate(count), ar.read(records), strict=True)
         for number, (written, event) in enumerate(pairs):
             check("an event that was read", event, event | written)
-            print(json.dumps(written, default=datetime.isoformat, ensure_ascii=False), file=file)
+            print(json.dumps(written, default=datetime.isoformat), file=file)
             if number == count - late_count:
                 since = event["timestamp"]
     return since, late_count

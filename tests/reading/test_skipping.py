@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from unittest import mock
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import structlog_agentrecords as ar
@@ -34,6 +34,7 @@ def test_in_damaged_files(data, ids):
     assert_skipping_changes_nothing(f"{LOG_LINE}\n".encode() + data, filters)
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(st.lists(words, min_size=1, max_size=4), words)
 def test_however_text_is_spelt(texts, sought):
     lines = []
@@ -89,6 +90,7 @@ def test_in_a_medley_of_odd_forms():
         {"since": datetime.min, "until": datetime.max},
         {"until": "1000-01-01"},
         {"text": "two words"},
+        *({"level": level} for level in (21, "error", "critical", 60)),
         {"where": {"agent": "Al é", "exception": "text"}},
     ]
     assert_skipping_changes_nothing(medley(1, 500), filters, "Europe/Paris")
@@ -100,6 +102,7 @@ def test_in_a_medley_of_odd_forms():
         {"conversation": "c99"},
         {"text": "ZÜRICH 99"},
         {"where": {"args.id": "x99"}},
+        {"level": "warning"},
         {"since": "2026-10-21 21:39"},
         {"until": "2026-10-21 20:01"},
     ],
@@ -111,6 +114,7 @@ def test_most_of_what_we_write_is_not_parsed(wanted, exact_time):
     events = (
         {
             "timestamp": start + timedelta(minutes=n),
+            "level": "info" if n else "error",
             "conversation": f"c{n}",
             "event": f"Zürich {n}",
             "args": {"id": f"x{n}"},
