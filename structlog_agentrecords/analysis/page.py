@@ -13,7 +13,7 @@ from ..format.json_dump import dump_json
 from ..format.times import line_time
 from .entries import Call, Entry
 from .html import element
-from .text import Cut, Limits, json_in, more, severity, value_text
+from .text import DUMPERS, Cut, Limits, json_in, more, severity
 
 _MAX_SUMMARY_CHARS = 160
 
@@ -112,7 +112,9 @@ class RecordsHtml:
         pairs = []
         for key, value in fields.items():
             # A text of several lines is easier to read with them than as JSON.
-            text = value if isinstance(value, str) and "\n" in value else value_text(value)
+            text = (
+                value if isinstance(value, str) and "\n" in value else DUMPERS[type(value)](value)
+            )
             cut = self._limits.cut(text)
             pairs.append([f"{key}={cut.start}  ", self._hidden(cut)])
         shown = pairs[: self._limits.max_lines]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import cycle
@@ -30,6 +31,10 @@ _AGENT_COLORS = (33, 35, 133, 130, 37, 99, 64, 163, 31, 135, 28, 69)
 _PLAIN_WORD = re.compile(r'[^\s\[\]"=]+')
 _PLAIN_NAME = re.compile(r'[^\s\[\]"]+(?: [^\s\[\]"]+)*')
 _MAX_INLINE_JSON_CHARS = 80
+# Most field values are texts or numbers, which need no general JSON dumper.
+DUMPERS: dict[type, Callable[[Any], str]] = defaultdict(
+    lambda: dump_json, {str: encode_basestring, int: repr, float: repr}
+)
 
 
 class Cut(NamedTuple):
@@ -96,13 +101,6 @@ def severity(level: str | None) -> str:
     return next((name for name in ("error", "warning") if rank >= LEVEL_NUMBERS[name]), "info")
 
 
-def value_text(value: object) -> str:
-    """A field's value as JSON. Most are texts or integers, which need no general dumper."""
-    if type(value) is str:
-        return encode_basestring(value)
-    return str(value) if type(value) is int and value.bit_length() < 64 else dump_json(value)
-
-
 class TextRenderer:
     """*values* limits field values and JSON; *texts* limits messages, traces and field counts."""
 
@@ -161,10 +159,10 @@ class TextRenderer:
         return visible_text(str(self._values.cut(text))).replace("\n", _MESSAGE)
 
     def _fields(self, fields: dict[str, Any]) -> str:
-        line = " ".join([f"{_word(key)}={value_text(value)}" for key, value in fields.items()])
+        line = " ".join([f"{_word(key)}={DUMPERS[type(v)](v)}" for key, v in fields.items()])
         if self._texts or len(line) > (self._values.max_chars or len(line)):
             shown = list(fields.items())[: self._texts.max_lines if self._texts else None]
-            line = " ".join(f"{_word(key)}={self._values.cut(value_text(v))}" for key, v in shown)
+            line = " ".join(f"{_word(key)}={self._values.cut(dump_json(v))}" for key, v in shown)
             if rest := len(fields) - len(shown):
                 line += f" [{more(rest, 'field')}]"
         return visible_line(line)
