@@ -13,7 +13,9 @@ from structlog.typing import EventDict, WrappedLogger
 
 from ..format.values import exception_of, to_text
 from .origins import origin_keys
-from .position import UNBOUND, VARIABLES, SharedEpisode, bound_values, resolve
+from .position import UNBOUND, VARIABLES, SharedEpisode, resolve
+
+_AGENT, _CONV, _STATE = VARIABLES.values()
 
 EPISODE_FIELDS: ContextVar[Mapping[str, object]] = ContextVar("agentrecords_episode_fields")
 """What an episode's own line carries under `episode_ids`, unseen by the application's chain."""
@@ -39,6 +41,12 @@ def merge_variables(event: EventDict) -> None:
             event[key] = value
 
 
+def is_unmerged(event: EventDict) -> bool:
+    """Whether *event* surely has passed no merge: a scope is bound, and it has none of its keys."""
+    bound = {key: each.get() for key, each in VARIABLES.items() if each.get() is not UNBOUND}
+    return bool(bound) and not any(event.get(key) is value for key, value in bound.items())
+
+
 @lru_cache(maxsize=256)
 def _field_variables(*variables: ContextVar[Any]) -> list[tuple[str, ContextVar[Any]]]:
     return [
@@ -54,7 +62,7 @@ def merge_scope(event: EventDict, episode_ids: bool) -> None:
     A value that is the very object in the key's variable came from `merge_contextvars`, and may be
     stale. Other variables are left alone, as a processor may have removed their keys on purpose.
     """
-    bound = bound_agent, bound_conversation, bound_state = bound_values()
+    bound = bound_agent, bound_conversation, bound_state = _AGENT.get(), _CONV.get(), _STATE.get()
     agent, conversation, state, episode = resolve(bound)
     # This runs for every record, and a loop would double its time.
     if agent is not UNBOUND and event.get("agent", bound_agent) is bound_agent:

@@ -9,7 +9,6 @@ from time import time_ns
 from .times import moment_of
 
 _SECOND_CHARS = len("2026-10-21 18:00:00")
-_NANOSECONDS = 10**9
 # A lookup is faster than formatting a number.
 _THREE_DIGITS = [f"{number:03}" for number in range(1000)]
 _FRACTION_AND_Z = re.compile(r"\.([0-9]{6})Z")
@@ -21,21 +20,20 @@ class Clock:
     def __init__(self, zone: tzinfo | None) -> None:
         self._zone = zone
         # Each is one value, so that no thread sees one second's key with another's text.
-        self._present = (0, 0, "", "", "")
-        self._given = ("", "", "", "")
+        self._present = (0, b"", "", "")
+        self._given = ("", b"", "", "")
 
-    def now(self) -> tuple[str, str]:
-        now = time_ns()
-        start, end, line, before, after = self._present
-        if not start <= now < end:
-            start = now - now % _NANOSECONDS
-            moment = datetime.fromtimestamp(now // _NANOSECONDS, UTC).astimezone(self._zone)
+    def now(self) -> tuple[bytes, str]:
+        start, line, before, after = self._present
+        micros = (time_ns() - start) // 1000
+        if not (0 <= micros < 1_000_000 and line):
+            second, micros = divmod(start // 1000 + micros, 1_000_000)
+            moment = datetime.fromtimestamp(second, UTC).astimezone(self._zone)
             line, before, after = _around_fraction(moment)
-            self._present = (start, start + _NANOSECONDS, line, before, after)
-        millis, micros = divmod((now - start) // 1000, 1000)
-        return line, f"{before}{_THREE_DIGITS[millis]}{_THREE_DIGITS[micros]}{after}"
+            self._present = (second * 10**9, line, before, after)
+        return line, f"{before}{_THREE_DIGITS[micros // 1000]}{_THREE_DIGITS[micros % 1000]}{after}"
 
-    def at(self, timestamp: object) -> tuple[str, str] | None:
+    def at(self, timestamp: object) -> tuple[bytes, str] | None:
         """The same for an event's `timestamp`; `None` if that is no time."""
         second, fraction = "", None
         if type(timestamp) is str:  # Such as `TimeStamper` writes.
@@ -52,8 +50,8 @@ class Clock:
         return line, f"{before}{moment.microsecond:06}{after}"
 
 
-def _around_fraction(moment: datetime) -> tuple[str, str, str]:
+def _around_fraction(moment: datetime) -> tuple[bytes, str, str]:
     """The line's time, and the exact one before and after its six digits of microseconds."""
     exact = datetime.isoformat(moment, timespec="microseconds")
-    line = exact[:_SECOND_CHARS].replace("T", " ")
+    line = exact[:_SECOND_CHARS].replace("T", " ").encode()
     return line, exact[: _SECOND_CHARS + 1], exact[_SECOND_CHARS + 7 :]

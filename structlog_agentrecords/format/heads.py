@@ -8,7 +8,6 @@ from .filenames import HISTORY_EXTENSION, LOG_EXTENSION, agent_of_stem, file_ste
 from .grammar import (
     LEVEL_COLUMNS,
     LEVEL_OF_NAME,
-    NO_CONVERSATION,
     NO_STATE,
     escape_bracketed,
     escape_name,
@@ -20,18 +19,19 @@ Overrides = dict[str, str]
 
 
 # Cached apart from the rest, since conversations come and go while agents stay.
-@lru_cache(maxsize=4096)
-def brackets_of(state: str | None, conversation: str | None) -> tuple[str, Overrides]:
+@lru_cache(maxsize=512)
+def brackets_of(state: str | None, conversation: str) -> tuple[bytes, Overrides]:
     """The state and the conversation, each in its brackets."""
     overrides: Overrides = {}
     if state is not None:
         state = escape_surrogates(state)
         if state in NO_STATE or escape_bracketed(state) != state:
             overrides["episode_state"] = state
-    conversation = NO_CONVERSATION if conversation is None else escape_surrogates(conversation)
+    conversation = escape_surrogates(conversation)
     if escape_bracketed(conversation) != conversation:
         overrides["conversation"] = conversation
-    return f"[{escape_bracketed(state or '')}] [{escape_bracketed(conversation)}]", overrides
+    brackets = f"[{escape_bracketed(state or '')}] [{escape_bracketed(conversation)}]"
+    return brackets.encode(), overrides
 
 
 @lru_cache(maxsize=16_384)
@@ -41,8 +41,8 @@ def speaker_of(
     logger: str | None,
     default_agent: str,
     in_agents_file: bool,
-) -> tuple[str, Overrides, str, Overrides, str]:
-    """The level's column and the name, each with its overrides, and the file's name.
+) -> tuple[bytes, bytes, Overrides, Overrides, str]:
+    """What stands before the brackets and after them, the overrides of each, and the file's name.
 
     A *level* of `None` stands for a history record.
     """
@@ -59,7 +59,8 @@ def speaker_of(
     file_says_agent = in_agents_file and agent_of_stem(stem) == agent
     name, agent = escape_surrogates(name), escape_surrogates(agent)
     name_overrides = _name_overrides(name, agent, file_says_agent)
-    return column, level_overrides, escape_name(name), name_overrides, stem + extension
+    before, after = f" {column}".encode(), f" {escape_name(name)} ".encode()
+    return before, after, level_overrides, name_overrides, stem + extension
 
 
 def _level_column(level: str, overrides: Overrides) -> str:

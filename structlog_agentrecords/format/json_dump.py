@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
 from typing import Any
 
 from .grammar import RECORD_KEYS
@@ -30,12 +29,7 @@ def encode_json(value: Any, indent: bool = False) -> bytes:
             return orjson.dumps(value, None, orjson.OPT_INDENT_2 if indent else None)
         except orjson.JSONEncodeError:
             pass  # It takes no integer of over 64 bits, no surrogate, and only text as a key.
-    walker = Walker()
-    value = walker.convert(value, False, RECORD_KEYS)
-    if orjson is not None and not walker.has_exponent:
-        with suppress(orjson.JSONEncodeError):
-            return orjson.dumps(value, None, orjson.OPT_INDENT_2 if indent else None)
-    text = (_INDENTED if indent else _COMPACT).encode(value)
+    text = (_INDENTED if indent else _COMPACT).encode(Walker().convert(value, False, RECORD_KEYS))
     if not text.isascii():
         # JSON reads two surrogates that make a pair as one character, so write them as one.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
@@ -46,16 +40,15 @@ def _needs_no_walk(value: object) -> bool:
     """Whether *value* is made of JSON's own types, and too small to reach any of the limits."""
     values: list[Any] = [*value.values()] if type(value) is dict else [value]
     for each in values:
-        kind = type(each)
-        if kind is str or kind is int:
+        if type(each) is str or (kind := type(each)) is int:
             continue
-        if kind is dict or kind is list:
+        if kind is float:
+            # The libraries spell an exponent differently, and NaN is no JSON.
+            if not (1e-4 <= each < 1e16 or -1e16 < each <= -1e-4 or each == 0):
+                return False
+        elif kind is dict or kind is list:
             values += each.values() if kind is dict else each
             if len(values) >= MAX_DEPTH:
-                return False
-        elif kind is float:
-            # The libraries spell an exponent differently, and NaN is no JSON.
-            if each and not 1e-4 <= abs(each) < 1e16:
                 return False
         elif kind is not bool and each is not None:
             return False

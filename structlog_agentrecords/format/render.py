@@ -13,6 +13,7 @@ from .grammar import (
     EMPTY_LINES,
     GUARD,
     INNER_BOUNDARY,
+    NO_CONVERSATION,
     could_be_torn_year,
     find_trace,
     is_torn_first_line,
@@ -23,6 +24,8 @@ from .oversize import shorten
 from .splitter import MAX_RECORD_BYTES
 from .times import zone_of
 from .values import escape_surrogates, format_trace, interpolate, to_json, to_text, unique_key
+
+_CONTINUATION = CONTINUATION.encode()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,18 +66,22 @@ class RecordRenderer:
         self, method_name: str, fields: dict[str, Any], is_history: bool
     ) -> tuple[str, bytes]:
         """The file's name and the record. It takes the event apart, so give it a copy."""
-        message = fields.pop("event", "")
-        level = fields.pop("level", None)
-        state = fields.pop("episode_state", None)
-        conversation = fields.pop("conversation", None)
-        agent = fields.pop("agent", None)
-        logger = fields.pop("logger", None)
-        if logger is None and "logger_name" in fields:
-            logger = fields.pop("logger_name")
-
-        # The tests are spelled out, as a call for each would cost more than the work.
-        if type(message) is not str:
+        # This runs for every record. Its tests are spelled out, as calls would cost more than they.
+        if type(message := fields.pop("event", "")) is not str:
             message = to_text(message)
+        if type(level := fields.pop("level", method_name)) is not str:
+            level = to_text(method_name if level is None else level)
+        if type(state := fields.pop("episode_state", None)) is not str and state is not None:
+            state = to_text(state)
+        if type(conversation := fields.pop("conversation", NO_CONVERSATION)) is not str:
+            conversation = NO_CONVERSATION if conversation is None else to_text(conversation)
+        if type(agent := fields.pop("agent", None)) is not str and agent is not None:
+            agent = to_text(agent)
+        if (logger := fields.pop("logger", None)) is None:
+            logger = fields.pop("logger_name", None)
+        if logger is not None and type(logger) is not str:
+            logger = to_text(logger)
+
         if "positional_args" in fields or "_from_structlog" in fields:
             message = _take_arguments(message, fields)
         if "timestamp" in fields or "_record" in fields:
@@ -87,38 +94,26 @@ class RecordRenderer:
         if "history" in fields:
             _take_history(fields, is_history)
 
-        brackets, scope_overrides = brackets_of(
-            state if type(state) is str or state is None else to_text(state),
-            conversation
-            if type(conversation) is str or conversation is None
-            else to_text(conversation),
-        )
-        if level is None:
-            level = method_name
-        column, level_overrides, name, name_overrides, file_name = speaker_of(
-            None if is_history else level if type(level) is str else to_text(level),
-            agent if type(agent) is str or agent is None else to_text(agent),
-            logger if logger is None or type(logger) is str else to_text(logger),
-            self._default_agent,
-            self._in_agents_file,
+        brackets, scope_overrides = brackets_of(state, conversation)
+        column, name, level_overrides, name_overrides, file_name = speaker_of(
+            None if is_history else level, agent, logger, self._default_agent, self._in_agents_file
         )
         written = fields
         if not self._options.fields:
-            written = {}
+            written = fields = {}
         elif level_overrides or scope_overrides or name_overrides:
             written = {**level_overrides, **scope_overrides, **name_overrides, **fields}
 
-        text = message.replace("\n", CONTINUATION)
-        lines = f"{time} {column}{brackets} {name} {text}\n"
-        try:
-            record = lines.encode()
-        except UnicodeEncodeError:
-            record = escape_surrogates(lines).encode()
+        text = message.encode("utf-8", "backslashreplace")
+        if "\n" in message:
+            text = text.replace(b"\n", _CONTINUATION)
         if trace is not None:
-            record += _with_trace(written, trace)
-        # A record that ended in CR could pass for a Windows line end.
-        elif written or message.endswith("\r"):
-            record = b"".join((record, b"\t", encode_json(written), b"\n"))
+            rest = b"\n" + _with_trace(written, trace)
+        elif written or message.endswith("\r"):  # A last CR could pass for a Windows line end.
+            rest = b"\n\t%b\n" % encode_json(written)
+        else:
+            rest = b"\n"
+        record = b"".join((time, column, brackets, name, text, rest))
         if len(record) <= MAX_RECORD_BYTES:
             return file_name, record
 
@@ -126,10 +121,10 @@ class RecordRenderer:
         event |= {"episode_state": state, "conversation": conversation, "timestamp": exact_time}
         if trace is not None:
             event["exception"] = trace
-        event = shorten(event, fields if written else {}, MAX_RECORD_BYTES / len(record))
+        event = shorten(event, fields, MAX_RECORD_BYTES / len(record))
         return self.render(method_name, event, is_history)
 
-    def _take_time(self, fields: dict[str, Any]) -> tuple[str, str]:
+    def _take_time(self, fields: dict[str, Any]) -> tuple[bytes, str]:
         timestamp = fields.pop("timestamp", None)
         record = fields.pop("_record", None)
         if timestamp is not None:

@@ -86,13 +86,11 @@ def to_json(value: object) -> Any:
 class Walker:
     """One conversion to JSON's own types, in work and size that are linear in the objects."""
 
-    __slots__ = ("_parents", "_seen", "_spare", "has_exponent", "is_whole")
+    __slots__ = ("_parents", "_seen", "_spare", "is_whole")
 
     def __init__(self) -> None:
         self.is_whole = True
         """False once a cycle or a limit has left something out."""
-        self.has_exponent = False
-        """Whether some float is written with an exponent, which libraries spell differently."""
         self._parents: set[int] = set()
         # The objects are kept too, so that no new one can get their ids.
         self._seen: dict[int, object] = {}
@@ -110,9 +108,8 @@ class Walker:
                 reraise_interruption(error)
                 members = to_repr(value)
             kind = type(members)
-            if kind is float and members and not 1e-4 <= abs(members) < 1e16:
-                self.has_exponent = True
-            if not (kind is dict or kind is list or (kind is str and _is_long(members))):
+            is_long_text = kind is str and len(members) >= _CHARS_PER_VALUE
+            if not (kind is dict or kind is list or is_long_text):
                 return members
 
         identity = id(value)
@@ -147,7 +144,7 @@ class Walker:
                 if not (
                     (kind is str and len(member) < _CHARS_PER_VALUE)
                     or (kind is int and member.bit_length() <= _MAX_INTEGER_BITS)
-                    or (kind is float and 1e-4 <= member < 1e16)
+                    or (kind is float and isfinite(member))
                 ):
                     members[place] = self.convert(member, is_repeat)
         except RecursionError:
@@ -159,10 +156,6 @@ class Walker:
     def _leave_out(self, mark: str) -> str:
         self.is_whole = False
         return mark
-
-
-def _is_long(text: str) -> bool:
-    return len(text) >= _CHARS_PER_VALUE
 
 
 def _plain(value: Any) -> Any:

@@ -79,9 +79,13 @@ class Console:
             return
         try:
             _printing.text = text
-            with _lock:
+            # On Python 3.14, a signal handler's exception can leave `with _lock` holding it.
+            [_] = map(_lock.acquire, [True])
+            try:
                 stream.write(encodable(f"{text}\n", getattr(stream, "encoding", None)))
                 stream.flush()
+            finally:
+                _lock.release()
         except Exception as error:  # A closed pipe must not stop the agent.
             reraise_interruption(error)
         finally:

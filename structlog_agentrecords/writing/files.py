@@ -11,7 +11,8 @@ from ..context.delivery import confirm_delivery
 from ..format.render import RecordRenderer, RenderOptions
 from .append import Appender
 from .disk_options import DiskOptions
-from .stamps import LOGGING_TYPES, claim, expect_record
+from .handover import LAST_MASKED, Redactors, take_redactors
+from .stamps import claim, expect_record
 
 
 class FileOptions(TypedDict, total=False):
@@ -65,6 +66,9 @@ class AgentFiles:
         )
         self._renderer = RecordRenderer(rendering, in_agents_file=True)
         self.appender = Appender(directory, disk)
+        self.directory = self.appender.directory
+        """The folder's absolute path."""
+        self.redactors_before: Redactors = ()
 
     def __call__(
         self, logger: object, method_name: str, event_dict: MutableMapping[str, Any]
@@ -75,10 +79,11 @@ class AgentFiles:
             name, kind = type(self).__name__, type(event_dict).__name__
             self.appender.report(TypeError(f"{name} got a {kind}: put it before the renderer"))
             return event_dict
+        if LAST_MASKED:
+            self.redactors_before = take_redactors(event_dict) or self.redactors_before
         if "_record" not in event or claim(event["_record"], self.directory):
             self.write(method_name, self.complete(logger, method_name, event))
-        if isinstance(logger, LOGGING_TYPES):
-            expect_record(logger, method_name, event_dict, self.directory)
+        expect_record(logger, method_name, event_dict, self.directory)
         return event_dict
 
     def complete(self, logger: object, method_name: str, event: dict[str, Any]) -> dict[str, Any]:
@@ -95,11 +100,6 @@ class AgentFiles:
             self.appender.append(file_name, record)
         except (MemoryError, RecursionError) as error:
             self.appender.report(error)
-
-    @property
-    def directory(self) -> str:
-        """The folder's absolute path."""
-        return self.appender.directory
 
     @property
     def failures(self) -> int:

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 import structlog
 from structlog.contextvars import merge_contextvars
 
-from ..context.merge import merge_agent_context, merge_scope, merge_variables
+from ..context.merge import is_unmerged, merge_agent_context, merge_scope, merge_variables
 from ..format.times import zone_of
 from ..format.values import to_json
 from .files import AgentFiles, FileOptions
@@ -58,27 +58,26 @@ class Recorder(AgentFiles):
 
     def complete(self, logger: object, method_name: str, event: dict[str, Any]) -> dict[str, Any]:
         # A second merge would bring back a key that the application's scrubber has removed.
-        if not self._follows_merge():
+        if not self._follows_merge(event):
             merge_variables(event)
         if method_name == "exception" and "exception" not in event:
             event.setdefault("exc_info", True)
         merge_scope(event, self.episode_ids)
-        if "logger" not in event and "logger_name" not in event:
-            name = getattr(event.get("_record", logger), "name", None)
-            if isinstance(name, str):
-                event["logger"] = name
+        name = getattr(event.get("_record", logger), "name", None)
+        if name is not None and isinstance(name, str) and "logger_name" not in event:
+            event.setdefault("logger", name)
         if "timestamp" in event and _is_roughly_now(event["timestamp"]):
             del event["timestamp"]
         return self.screen(method_name, event)
 
-    def _follows_merge(self) -> bool:
-        chain = structlog.get_config()["processors"]
-        for processor in chain:
+    def _follows_merge(self, event: dict[str, Any]) -> bool:
+        is_merged = False
+        for processor in structlog.get_config()["processors"]:
             if processor is self:
-                return False
+                return is_merged
             if processor is merge_contextvars or processor is merge_agent_context:
-                return self in chain
-        return False
+                is_merged = True
+        return not is_unmerged(event)  # The chain was given to `wrap_logger` or to a formatter.
 
     def screen(self, method_name: str, event: Any) -> dict[str, Any]:
         """Mask *event*, which has its scope already, and audit it if it is a turn."""

@@ -9,6 +9,7 @@ from typing import Any
 from ..format.interruptions import reraise_interruption
 from ..format.messages import is_message, list_messages, message_role, message_text
 from ..format.values import format_trace, interpolate, to_text, unique_key
+from .handover import LAST_MASKED, take_redactors
 from .redaction.masking import FAILED, KINDS, Masking
 from .redaction.patterns import INJECTION
 from .redaction.rules import MASK, Rule, mask_of
@@ -67,8 +68,7 @@ class Redactor:
         self, logger: object, method_name: str, event_dict: Mapping[str, Any]
     ) -> dict[str, Any]:
         event = dict(event_dict)
-        if not _EXPANDED_KEYS.isdisjoint(event):
-            _expand(event)
+        _expand(event)
         override = None if type(self).mask is Redactor.mask else self.mask
         masking = Masking(self._kinds, self._own_rules, self._plain_names, override)
         masked = masking.fields(event, _UNTOUCHED)
@@ -76,6 +76,8 @@ class Redactor:
             _restore_structure(event, masked, masking)
         if masking.saw_injection:
             _add_flag(masked)
+        if logger is not None:
+            LAST_MASKED[:] = [(masked, (*take_redactors(event_dict), self))]
         return masked
 
 
@@ -119,9 +121,6 @@ def _expand(event: dict[str, Any]) -> None:
         event["exception"] = trace
     if event.get("turn") is True and "messages" in event:
         event["messages"] = _roles_and_texts(event["messages"])
-
-
-_EXPANDED_KEYS = frozenset({"positional_args", "exception", "exc_info", "messages"})
 
 
 def _expand_arguments(event: dict[str, Any]) -> None:

@@ -6,7 +6,9 @@ A queue's listener runs elsewhere and later, so a record is stamped when it is m
 from __future__ import annotations
 
 import logging
+import os
 import re
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Mapping
@@ -14,12 +16,17 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
 
+import structlog
+
 from ..context.merge import merge_agent_context, merge_scope
 from ..format.levels import level_number
-from ..format.values import exception_of, format_trace, to_json
+from ..format.values import exception_of, format_trace, to_json, to_text
 
 LOGGING_TYPES = (logging.Logger, logging.LoggerAdapter)
 
+_PRINTING_TYPES = (structlog.PrintLogger, structlog.WriteLogger)
+_STRUCTLOG_FOLDER = os.path.dirname(structlog.__file__) + os.sep
+_COMPARED_CHARS = 200
 _WORD = re.compile("[A-Za-z0-9]+")
 
 
@@ -57,17 +64,17 @@ class Stamp:
 
 
 class _Expected(NamedTuple):
-    """An event that a folder has, and that its chain is about to hand to `logging`."""
+    """An event that a folder has, and that its chain may be about to hand to `logging`."""
 
-    level: int
     message: object
-    event: Mapping[str, Any]
+    level: int | None = None
+    call_site: tuple[str, int] | None = None
 
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.expected: dict[str, dict[str, _Expected]] = {}
-        """By the logger's name, then by folder."""
+        self.expected: dict[str | None, dict[str, _Expected]] = {}
+        """By the logger's name, or `None` for what is printed, and then by folder."""
         self.last: tuple[object, set[str]] = (None, set())
         """Which record was seen last, and the folders that have it."""
 
@@ -79,27 +86,42 @@ _stamps: dict[int, tuple[Stamp, object]] = {}
 
 def expect_record(logger: Any, method_name: str, event: Mapping[str, Any], folder: str) -> None:
     """Note that *folder* has *event*, so that the record which *logger* makes of it is skipped."""
-    level = level_number(method_name)
-    if _StampingFactory.was_installed and "_record" not in event and logger.isEnabledFor(level):
-        expected = _Expected(level, event.get("event"), event)
+    if not _StampingFactory.was_installed or "_record" in event:
+        return
+    if isinstance(logger, _PRINTING_TYPES):  # Its stream may log what it gets.
+        _thread.expected.setdefault(None, {})[folder] = _Expected(event.get("event"))
+    elif isinstance(logger, LOGGING_TYPES) and logger.isEnabledFor(
+        level := level_number(method_name)
+    ):
+        # The loggers that structlog makes skip its frames and ours, and name the log call's line.
+        call_site = logger.findCaller()[:2] if isinstance(logger, logging.Logger) else None
+        expected = _Expected(event.get("event"), level, call_site)
         _thread.expected.setdefault(logger.name, {})[folder] = expected
 
 
 def _is_made_of(record: logging.LogRecord, expected: _Expected) -> bool:
     """A later processor may have dropped the event. The logger's next record is then another."""
-    if record.levelno != expected.level:
+    if expected.level not in (None, record.levelno):
         return False
+    if (record.pathname, record.lineno) == expected.call_site:
+        return True
+    if record.pathname.startswith(_STRUCTLOG_FOLDER):
+        return True
     if not isinstance(record.msg, str):
         return isinstance(record.msg, dict | bytes) or record.msg is expected.message
-    # A processor may have replaced the message in place.
-    messages = (expected.message, expected.event.get("event", expected.message))
-    return any(_first_word(message) in record.msg.lower() for message in messages)
+    # `stacklevel` or a wrapper has moved the call's line. Every renderer keeps plain words.
+    message = to_text(expected.message).partition("%")[0]
+    words = _WORD.findall(message, 0, _COMPARED_CHARS)
+    return all(word in record.msg for word in words) if words else message in record.msg
 
 
-def _first_word(message: object) -> str:
-    """Every renderer keeps a plain word as it is. What follows a `%` may yet be filled in."""
-    word = _WORD.search(message.partition("%")[0]) if isinstance(message, str) else None
-    return word[0].lower() if word else ""
+def _is_print(record: logging.LogRecord) -> bool:
+    """Whether a standard stream has made *record* of what was printed to it, as Celery's do."""
+    if record.funcName not in ("write", "flush"):
+        return False
+    methods = (getattr(stream, record.funcName, None) for stream in (sys.stdout, sys.stderr))
+    codes = (getattr(method, "__code__", None) for method in methods)
+    return any(code and code.co_filename == record.pathname for code in codes)
 
 
 def _new_stamp(record: logging.LogRecord) -> Stamp:
@@ -107,6 +129,8 @@ def _new_stamp(record: logging.LogRecord) -> Stamp:
     # `ProcessorFormatter` works on a bare copy, which shares this float with its original.
     if identity is not record.relativeCreated:
         expected = _thread.expected.pop(record.name, {})
+        if _is_print(record):
+            expected = _thread.expected.pop(None, expected)
         written = {folder for folder, each in expected.items() if _is_made_of(record, each)}
     event = record.msg if isinstance(record.msg, dict) else None
     exc_info = record.exc_info

@@ -11,6 +11,7 @@ from ..format.grammar import RECORD_KEYS
 from ..format.interruptions import reraise_interruption
 from ..format.values import to_text, unique_key
 from .files import AgentFiles
+from .handover import Redactors
 from .recorder import Recorder
 from .redactor import Redactor
 from .stamps import Stamp, stamp_new_records, stamp_of
@@ -24,7 +25,7 @@ class AgentFilesHandler(logging.Handler):
     """Writes each `logging` record once to the log of the agent that made it.
 
     *files* is a `Recorder` or an `AgentFiles`. Records are masked as its events are: by its own
-    `redact`, and by each `Redactor` before it in structlog's configured chain.
+    `redact`, and by each `Redactor` before it in its chain.
 
     `extra` becomes fields. It also works behind a `QueueHandler`: from its construction on,
     `logging`'s record factory notes the scope of each new record.
@@ -62,13 +63,18 @@ class AgentFilesHandler(logging.Handler):
     def write(self, record: logging.LogRecord, event: dict[str, Any]) -> None:
         """Write the event that was made of *record*."""
         level = record.levelname.lower()
-        chain = list(structlog.get_config()["processors"])
-        for processor in chain[: chain.index(self._files)] if self._files in chain else ():
-            if isinstance(processor, Redactor):
-                event = processor(None, level, event)
+        for redactor in _redactors_before(self._files):
+            event = redactor(None, level, event)
         if isinstance(self._files, Recorder):
             event = self._files.screen(level, event)
         self._files.write(level, event)
+
+
+def _redactors_before(files: AgentFiles) -> Redactors:
+    chain = list(structlog.get_config()["processors"])
+    if files not in chain:  # Then only the events that have come through it tell.
+        return files.redactors_before
+    return tuple(each for each in chain[: chain.index(files)] if isinstance(each, Redactor))
 
 
 def _event_of(record: logging.LogRecord, stamp: Stamp) -> dict[str, Any]:

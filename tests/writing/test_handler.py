@@ -3,6 +3,7 @@ import logging
 import logging.handlers
 import pickle
 import queue
+import sys
 import weakref
 
 import pytest
@@ -73,13 +74,15 @@ def test_behind_a_queue_the_scope_and_the_whole_trace_are_kept(tmp_path, files, 
     assert "exception" not in plain
 
 
-def test_a_record_from_a_socket_handler_keeps_its_trace(tmp_path, files):
+def test_a_record_from_a_socket_handler_keeps_its_trace_and_an_added_scope(tmp_path, files):
     handler = ar.AgentFilesHandler(files)
     sent = logging.getLogger().makeRecord("a", 40, "", 1, "x", (), (KeyError, KeyError(1), None))
+    with ar.scope(agent="Alice"):
+        ar.merge_agent_context(None, "", vars(sent))
     data = logging.handlers.SocketHandler("localhost", 0).makePickle(sent)
     assert b"structlog_agentrecords" not in data
     handler.handle(logging.makeLogRecord(pickle.loads(data[4:])))
-    assert only_event(tmp_path)["exception"] == "KeyError: 1"
+    assert only_event(tmp_path / "Alice.log")["exception"] == "KeyError: 1"
 
 
 def test_filters_drop_records_and_traces(tmp_path, files, logger):
@@ -167,24 +170,48 @@ def test_an_event_that_never_reaches_logging_hides_no_other_record(tmp_path, fil
     logger.addHandler(ar.AgentFilesHandler(files))
     log = structlog.wrap_logger(logger, [files, sample, ENDINGS["json"]])
     log.info("sampled out", dropped=True)
-    logger.info("plain")
+    logger.info("sampled in")
     log.info("other level", dropped=True)
     logger.error("other level")
     logger.setLevel("INFO")
     log.debug("filtered")
     logger.setLevel("DEBUG")
     logger.debug("filtered")
-    assert messages(tmp_path) == ["sampled out", "plain", *["other level"] * 2, *["filtered"] * 2]
+    expected = ["sampled out", "sampled in", *["other level"] * 2, *["filtered"] * 2]
+    assert messages(tmp_path) == expected
 
 
-def test_a_message_that_a_later_processor_replaces_is_written_once(tmp_path, files, logger):
-    def translate(logger, method_name, event):
-        event["event"] = "bonjour"
-        return event
+@pytest.mark.parametrize("skips_frames", [True, False])
+def test_a_message_that_a_later_processor_replaces_is_written_once(tmp_path, files, skips_frames):
+    structlog.stdlib.LoggerFactory()  # It sets a class that looks for its caller past structlog.
+    logger = (logging.getLoggerClass() if skips_frames else logging.Logger)("a")
+    logging.setLoggerClass(logging.Logger)
+    logger.addHandler(ar.AgentFilesHandler(files))
+    structlog.wrap_logger(logger, [files, lambda *_: "bonjour"]).info("hello")
+    logger.info("hello")
+    assert messages(tmp_path) == ["hello", "hello"]
+
+
+def test_a_rendering_printed_to_a_stream_that_logs_is_no_second_record(
+    tmp_path, files, logger, monkeypatch
+):
+    class Redirected:
+        def write(self, text):
+            if text.strip():
+                logger.warning(text)
+
+        def flush(self):
+            pass
 
     logger.addHandler(ar.AgentFilesHandler(files))
-    structlog.wrap_logger(logger, [files, translate, ENDINGS["json"]]).info("hello")
-    assert messages(tmp_path) == ["hello"]
+    monkeypatch.setattr(sys, "stdout", Redirected())
+    for printer in (structlog.PrintLogger(sys.stdout), structlog.WriteLogger(sys.stdout)):
+        structlog.wrap_logger(printer, [files, ENDINGS["console"]]).info("same")
+        sys.stdout.write("same")
+    structlog.wrap_logger(structlog.PrintLogger(io.StringIO()), [files, ENDINGS["json"]]).info("a")
+    logger.warning("a")
+    sys.stdout.write("other")
+    assert messages(tmp_path) == [*["same"] * 4, "a", "a", "other"]
 
 
 def test_each_folder_gets_the_event_once(tmp_path, logger):
@@ -253,6 +280,17 @@ def test_records_are_masked_as_the_chains_events_are(tmp_path, logger, chain):
     event = only_event(tmp_path)
     assert event["event"] == "to [redacted:email]"
     assert event["api_key"] == event["password"] == "[redacted:secret]"
+
+
+def test_the_redactors_of_a_chain_given_to_wrap_logger_are_learnt(tmp_path, files, logger):
+    logger.addHandler(ar.AgentFilesHandler(files))
+    rooms = ar.Redactor(disable="email", patterns={"room": r"\d+"})
+    structlog.wrap_logger(logger, [ar.Redactor(), ENDINGS["json"]]).debug("another chain")
+    structlog.wrap_logger(logger, [files, ar.Redactor(), ENDINGS["json"]]).info("masked later")
+    logger.info("a@example.org in 7")
+    structlog.wrap_logger(logger, [ar.Redactor(), rooms, files, ENDINGS["json"]]).info("masked")
+    logger.info("a@example.org in 7")
+    assert messages(tmp_path)[2::2] == ["a@example.org in 7", "[redacted:email] in [redacted:room]"]
 
 
 def test_no_other_handler_gets_anything_from_us(tmp_path, logger):

@@ -173,15 +173,28 @@ def test_a_time_that_the_call_gives_is_kept(tmp_path):
     assert only_event(tmp_path)["timestamp"] == datetime(2020, 1, 2, 3, 4, 5, tzinfo=UTC)
 
 
+@pytest.mark.parametrize("is_configured", [True, False])
 @pytest.mark.parametrize("merge", [merge_contextvars, ar.merge_agent_context])
-def test_a_key_that_a_scrubber_removed_stays_removed(tmp_path, merge):
+def test_a_key_that_a_scrubber_removed_stays_removed(tmp_path, merge, is_configured):
     def scrub(logger, method_name, event):
         del event["pin"]
         return event
 
     bind_contextvars(pin="1234")
-    use(merge, scrub, ar.Recorder(tmp_path)).info("turn", turn=True, messages=TURN)
-    assert all("pin" not in event for event in ar.read(tmp_path))
+    chain = [merge, scrub, ar.Recorder(tmp_path)]
+    log = use(*chain) if is_configured else structlog.wrap_logger(None, [*chain, lambda *_: ""])
+    log.info("outside")
+    with ar.scope(agent="Alice"):
+        log.info("turn", turn=True, messages=TURN)
+    assert ["pin" in event for event in ar.read(tmp_path)] == [False] * 3
+
+
+def test_a_chain_given_to_wrap_logger_needs_no_merge(tmp_path):
+    bind_contextvars(user="u-1")
+    with ar.scope(agent="Alice", conversation="c"):
+        structlog.wrap_logger(None, [ar.Recorder(tmp_path), lambda *_: ""]).info("x", agent="Bob")
+    event = only_event(tmp_path)
+    assert (event["agent"], event["conversation"], event["user"]) == ("Bob", "c", "u-1")
 
 
 def test_a_structured_trace_is_a_field_without_locals(tmp_path):

@@ -51,7 +51,7 @@ def test_an_escape_does_not_hide_what_follows_it(escape, kind, secret):
         *["Authorization: ApiKey §", "Authorization: SharedKey §", "Authorization: § next"],
         *["Proxy-Authorization: Negotiate §", 'curl -H "Authorization: Custom §" h'],
         # Markup and prose
-        *["**Password:** §", "**Password**: §", "- **API key:** `§`", "__Token:__ §"],
+        *["**Password:** §", "**Password**: §", "- **API key:** `§`", "__API key:__ §"],
         *["<b>Password:</b> §", "<password>§</password>", "| **Password** | § |"],
         *["my api key is §", "Using token §", "login bob password §"],
         # Pairs
@@ -108,6 +108,8 @@ def test_a_bot_token_is_masked(frame):
         lambda value: ["x-api-key", value],
         lambda value: [{"name": "DB_PASSWORD", "value": value}],
         lambda value: {"OPENAI_KEY": value, "SORT_KEY": "created_at"},
+        lambda value: {"params": {"q": "rooms", "key": value}, "key": SECRETS[1]},
+        lambda value: {"query_params": [("code", "SAVE20"), ("sig", value)]},
         lambda value: ["tool", "--password", value, "--retries", 3],
         lambda value: ("tool", "--api-key", value),
         lambda value: ["curl", "-u", f"admin:{value}", "h"],
@@ -159,6 +161,7 @@ def test_a_failed_commands_password_is_masked():
         *["OpenAI(api_key=api_key)", "tests pass: 12", "auth=basic", "| Password | Meaning |"],
         *["the token is expired", "Failed password for root", "<auth>basic</auth>"],
         *["/a?key=name&code=SAVE20", "SORT_KEY=created_at", f"cache_key={SECRET}", "phone: none"],
+        *["params={'key': 'name', 'code': 'SAVE20'}"],
         *["['password', 'email']", "x ['token', 'a1', 'b']", "a 'token', 'a1']"],
         *["docker run -u 1000:1000 -p 80:80 x", "mysql -u root -p db", "date -u +%H:%M"],
         *["psql --no-password db", "tool --password --verbose", "tool --max-token 4096"],

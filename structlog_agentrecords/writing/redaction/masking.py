@@ -13,7 +13,7 @@ from ...format.interruptions import reraise_interruption
 from ...format.members import members_of
 from ...format.values import Walker, to_json, to_repr, to_text
 from .json_text import mask_json, quote_bare_masks
-from .names import COMMAND_RULES, NAME_RULES, is_identifier, look_up
+from .names import COMMAND_RULES, NAME_RULES, is_identifier, is_query, is_secret_parameter, look_up
 from .patterns import INJECTION, KEY_RULES, PERSONAL_RULES
 from .rules import MASK, Rule, any_hint, apply_rules, fold, mask_of
 
@@ -221,6 +221,8 @@ class Masking:
 
     def _member(self, key: object, value: Any, mask: Callable[[Any], Any]) -> Any:
         """*value*, which its *key* may say is a secret."""
+        if is_query(_spelling(key)) and "secret" in self._kinds:
+            return _mask_query(mask(value))
         name = look_up(_spelling(key))
         if name is None or name.kind not in self._kinds or value is None or type(value) is bool:
             return mask(value)
@@ -266,7 +268,7 @@ def _label_of(members: dict[Any, Any]) -> object:
 
 def _is_plain(key: str) -> bool:
     """Whether *key* says nothing of its value, and is no secret that we would keep in memory."""
-    return key not in _VALUE_KEYS and is_identifier(key) and look_up(key) is None
+    return is_identifier(key) and not (key in _VALUE_KEYS or look_up(key) or is_query(key))
 
 
 def _spelling(value: Any) -> str:
@@ -289,6 +291,20 @@ def _renamed(members: dict[Any, Any], new_keys: dict[Any, str]) -> dict[Any, Any
             name = f"{new_keys[key]}#{number}"
         renamed[name] = value
     return renamed
+
+
+def _mask_query(query: Any) -> Any:
+    """A URL's parameters as a dict or as pairs, masked as they would be in the URL."""
+    if type(query) not in (dict, list, tuple):
+        return query
+    pairs = list(query.items() if type(query) is dict else query)
+    masked = [(pair[0], mask_of("secret")) if _is_secret_pair(pair) else pair for pair in pairs]
+    return query if all(map(is_, masked, pairs)) else type(query)(masked)
+
+
+def _is_secret_pair(pair: Any) -> bool:
+    is_pair = type(pair) in (tuple, list) and len(pair) == 2
+    return is_pair and is_secret_parameter(*map(_spelling, pair))
 
 
 def _mask_command(arguments: list[Any]) -> list[Any]:

@@ -114,7 +114,7 @@ _SEPARATORS = (
     r"(?i:(?<=password)) |(?i:(?<=token)|(?<=[ _]key)) (?=[\w+/=-]{20}))",
 )
 _ASSIGNMENT = (
-    r"(?<![\w-])(?<!\[redacted:)(?P<name>(?i:(?:api|access|secret|private) (?=key))?[\w-]++)"
+    r"(?<![\w-])(?<!\[redacted:)(?P<name>(?i:(?:__)?(?:api|access|secret|private) (?=key))?[\w-]++)"
     rf"(?:{'|'.join(_SEPARATORS)}){_GAP}"
 )
 _VALUE_END = r"""(?=[&;,][\w-]{1,40}=|,["']|\\?["'][,}\]]|(?:</\w+>)?["',:;)\]}]{0,8}(?:\s|\Z))"""
@@ -230,10 +230,14 @@ COMMAND_RULES = (
 
 # URLs, of which HTTP clients often log the path alone
 
-_PARAMETER = (
-    r"[?&;\0](?:[\w-]{0,30}[_-])?(?i:key|sig|signature|hmac|code|auth|appid)\xa0*+="
-    r"""(?P<secret>[^\s&"'#<>\\)\]\x01]++)"""
-)
+_PARAMETER_NAME = r"(?:[\w-]{0,30}[_-])?(?i:key|sig|signature|hmac|code|auth|appid)"
+_PARAMETER = rf"""[?&;\0]{_PARAMETER_NAME}\xa0*+=(?P<secret>[^\s&"'#<>\\)\]\x01]++)"""
+# The same before they are encoded, as in `params={"key": ...}`.
+_QUERY_MEMBER = rf"""["']{_PARAMETER_NAME}{_QUOTE}[:,] ?{_QUOTE}(?P<secret>[^\s"'\\]++)"""
+_QUERY_OPENING = r"""[\\"' =:]{1,7}[\[{]"""
+_QUERY_HINT = "|".join(word_hint(word) + _QUERY_OPENING for word in ("params", "query"))
+_IN_QUERY = re.compile(rf"(?i:params|query){_QUERY_OPENING}[^\]}}]*\Z")
+is_query = re.compile("(?i:params|query)$").search
 _PARAMETER_HINT = "|".join(
     f"=(?<={end}=)" for end in ("key", "sig", "ure", "mac", "ode", "uth", "pid", " ")
 )
@@ -248,12 +252,23 @@ _WEBHOOK = (
 
 def _random_parameter(match: re.Match[str]) -> Span | None:
     # A short `code` is a product's or an error's, where a long one is OAuth's or Azure's.
-    min_length = 20 if "code=" in match[0] else 6
-    return marked_span(match) if _looks_random(match["secret"], min_length) else None
+    is_code = re.search(r"code\W*\Z", match.string[match.start() : match.start("secret")])
+    return marked_span(match) if _looks_random(match["secret"], 20 if is_code else 6) else None
+
+
+def _query_member(match: re.Match[str]) -> Span | None:
+    is_inside = _IN_QUERY.search(match.string, max(0, match.start() - 200), match.start())
+    return _random_parameter(match) if is_inside else None
+
+
+def is_secret_parameter(name: str, value: str) -> bool:
+    match = re.match(_PARAMETER, f"?{name}={value}", re.ASCII)
+    return bool(match and _random_parameter(match))
 
 
 NAME_RULES = (
     rule("secret", _PARAMETER_HINT, _PARAMETER, _random_parameter),
+    rule("secret", _QUERY_HINT, _QUERY_MEMBER, _query_member),
     rule("secret", word_hint("hook") + "|/services/t|/with/key", _WEBHOOK, _random_parameter),
     *COMMAND_RULES,
     rule("secret", word_hint("password is"), _SPOKEN_PASSWORD),
