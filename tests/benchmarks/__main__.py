@@ -7,14 +7,20 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-PARTS = ["writing", "reading", "hook", "scale"]
+from . import commands, reading
+
+PARTS = ["writing", "reading", "tenfold", "adapters", "hook"]
+COUNTS = {"reading": reading.USUAL_COUNT, "tenfold": 10 * reading.USUAL_COUNT}
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"no part {min(unknown)!r}: choose from {', '.join(PARTS)}")
-libraries = [
-    f"{name} {version(name)}" for name in ("structlog", "orjson", "loguru", "polars", "pandas")
-]
+libraries = [f"{name} {version(name)}" for name in ("structlog", "orjson", "polars", "pandas")]
 print(f"Python {platform.python_version()}, {', '.join(libraries)}")
 for part in sys.argv[1:] or PARTS:
-    with tempfile.TemporaryDirectory() as folder:
-        import_module(f".{part}", __package__).main(Path(folder))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if part in COUNTS:
+            reading.main(folder, COUNTS[part])
+            commands.main(folder / "records", COUNTS[part])
+        else:
+            import_module(f".{part}", __package__).main(folder)

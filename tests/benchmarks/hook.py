@@ -6,7 +6,7 @@ import sys
 
 from structlog_agentrecords.librefang import install
 
-from .timing import best_in_turns, check, report, timed
+from .timing import best_in_turns, check, timed
 
 ROUNDS = 60
 BARE = """
@@ -35,7 +35,8 @@ def main(folder):
     [hook] = install(folder).rglob("*.py")
     bare = folder / "bare.py"
     bare.write_text(BARE.format(path=str(folder / "bare.jsonl")))
-    times = best_in_turns({"fast": contender(hook), "a bare script": contender(bare)}, ROUNDS)
+    times = best_in_turns({"hook": contender(hook), "bare": contender(bare)}, ROUNDS)
     for log in (folder / "bare.jsonl", folder / "logs/conversations/a.jsonl"):
         check(log.name, len(log.read_bytes().splitlines()), ROUNDS)
-    report("The hook, whole process", times, 1, {"a bare script": 0.7})
+    ours, peer = times["hook"] * 1000, times["bare"] * 1000
+    print(f"\nThe hook's process: {ours:.0f} ms, a bare script {peer:.0f} ms, {peer / ours:.2f}x")

@@ -28,32 +28,3 @@ def best_in_turns(contenders, rounds=ROUNDS):
 def check(what, found, expected):
     if found != expected:
         raise SystemExit(f"{what} is incomplete: {found} instead of {expected}")
-
-
-def report(work, times, count, peers):
-    """Print how much faster than each peer we are, beside the target if there is one."""
-    ours, plain = times["fast"], times.get("plain")
-    without = f", {plain / count * 1e6:.2f} µs without `fast`" if plain else ""
-    print(f"\n{work}: {ours / count * 1e6:.2f} µs{without}")
-    for peer, target in peers.items():
-        ratio = times[peer] / ours
-        line = f"  {peer:<34}{times[peer] / count * 1e6:10.2f} µs {ratio:6.2f}x"
-        if plain:
-            line += f" {times[peer] / plain:6.2f}x without"
-        if target:
-            line += f"   target {target}x: {'met' if ratio >= target else 'MISSED'}"
-        print(line, flush=True)
-
-
-def without_orjson(contender):
-    """The contender as it runs without the `fast` extra. The peers keep orjson."""
-    from structlog_agentrecords.format import json_dump as fields
-
-    def run():
-        orjson, fields.orjson = fields.orjson, None
-        try:
-            return contender()
-        finally:
-            fields.orjson = orjson
-
-    return run
