@@ -138,8 +138,8 @@ def join(parts: Sequence[Batch], schema: Schema, *, merge: bool = False) -> pl.D
     places = [part.places for part in parts if part.places is not None]
     order = _order(pl.concat(places), times, merge) if places else None
 
-    def joined(pieces: Iterable[pl.Series]) -> pl.Series:
-        column = pl.concat(pieces, rechunk=True)
+    def joined(series: Iterable[pl.Series]) -> pl.Series:
+        column = pl.concat(series, rechunk=True)
         column = column if order is None else column.gather(order)
         return column.cast(pl.String) if isinstance(column.dtype, pl.Categorical) else column
 

@@ -44,7 +44,7 @@ _NO_BLOCK = Block(b"", 0, False)
 
 def load(files: Iterable[File], like: Schema) -> Iterator[Batch]:
     """The selected records of *files*, in no order but each with its place, for `join`."""
-    # Until then a text that repeats takes 4 bytes in a row, and not 16.
+    # Until they are joined, a text that repeats takes 4 bytes in a row, and not 16.
     codes = pl.Categorical(pl.Categories.random())
     for batch in _batches(files, like):
         for name in batch.own.keys() & _REPEATING:

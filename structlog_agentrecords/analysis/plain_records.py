@@ -1,7 +1,7 @@
 """Lets polars decode whole columns of plain records, so that none becomes a Python object.
 
 A plain record is spelt as we write it and needs no judgement. `format.parser` defines what
-every record means, and reads all the others; a property test holds the two equal.
+every record means, and reads all the others; a test holds the two equal.
 """
 
 from __future__ import annotations
@@ -35,6 +35,7 @@ _STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\bfnrt])*"'
 _SCALAR = rf"{_STRING}|0|-?[1-9][0-9]{{0,14}}|-?(?:0|[1-9][0-9]{{0,14}})\.[0-9]+|true|false|null"
 _MAX_DEPTH = 3
 _MAX_KEYS = 64
+_TIME_CHARS = len("026-10-21 18:00:00")
 _HOUR = 3_600_000_000
 
 
@@ -67,12 +68,12 @@ def decode(
         name: A name with spaces that a first line may go on with.
         owner: The agent of log records whose fields line names none.
     """
-    records = _pieces(blocks)
-    records = records.with_columns(_parts(records["piece"], name))
+    records = _candidates(blocks)
+    records = records.with_columns(_parts(records["candidate"], name))
     members, are_plain = _members(records["json"], takes_names=name is None)
     records = _own_columns(records, members, zone, owner)
     is_plain = records["is_plain"] & are_plain & records["timestamp"].is_not_null()
-    # A piece that is not plain may be the rest of the record before it.
+    # A candidate that is not plain may be the rest of the record before it.
     is_plain &= (is_plain | (records["start"] == 0)).shift(-1, fill_value=True)
 
     runs = records.select(
@@ -84,7 +85,7 @@ def decode(
         .agg(pl.col("line", "start").first(), pl.col("end").last())
     )
     others = [
-        (at, Block(blocks[at].data[start : end or None], line, blocks[at].is_turns))
+        (at, Block(blocks[at].data[start : end or None], line, blocks[at].is_json))
         for at, _, line, start, end in spans.iter_rows()
     ]
     fields = {key: values.filter(is_plain) for key, values in members.items()}
@@ -95,42 +96,45 @@ def decode(
     )
 
 
-def _pieces(blocks: Sequence[Block]) -> pl.DataFrame:
-    """The blocks cut wherever a record may start. One that cannot be cut is an empty piece."""
-    data = [b.data[1:-1] if b.data.startswith(b"2") and not b.is_turns else b"" for b in blocks]
+def _candidates(blocks: Sequence[Block]) -> pl.DataFrame:
+    """The blocks cut wherever a record may start, less each cut's first `2` and last LF.
+
+    A block that cannot be cut gives one empty candidate, which is not plain.
+    """
+    data = [b.data[1:-1] if b.data.startswith(b"2") and not b.is_json else b"" for b in blocks]
     try:
         texts = pl.Series(data, dtype=pl.Binary).cast(pl.String)
     except pl.exceptions.ComputeError:  # They are not UTF-8.
         texts = pl.Series([""] * len(blocks))
-    pieces = (
+    candidates = (
         texts.str.split(_SEPARATOR)
-        .to_frame("piece")
+        .to_frame("candidate")
         .with_row_index("block")
-        .explode("piece", empty_as_null=False)
+        .explode("candidate", empty_as_null=False)
     )
-    block, piece = pieces.get_columns()
+    block, candidate = candidates.get_columns()
     is_first = block.ne_missing(block.shift())
 
     def sum_before(sizes: pl.Series) -> pl.Series:
-        """For each piece, the sum of *sizes* over the earlier ones of its block."""
+        """For each candidate, the sum of *sizes* over the earlier ones of its block."""
         totals = sizes.cast(pl.Int64).cum_sum() - sizes
         return totals - totals.filter(is_first).gather(block)
 
     first_lines = pl.Series([one.line for one in blocks]).gather(block)
-    return pieces.with_columns(
-        start=sum_before(piece.str.len_bytes() + len(_SEPARATOR)),
-        line=sum_before(piece.str.count_matches("\n", literal=True) + 1) + first_lines,
+    return candidates.with_columns(
+        start=sum_before(candidate.str.len_bytes() + len(_SEPARATOR)),
+        line=sum_before(candidate.str.count_matches("\n", literal=True) + 1) + first_lines,
     )
 
 
-def _parts(pieces: pl.Series, name: str | None) -> pl.DataFrame:
-    """The parts of each piece, which mean something only where it is plain."""
-    body, trace = _split(pieces, "\nT")  # No line before a trace starts so.
+def _parts(candidates: pl.Series, name: str | None) -> pl.DataFrame:
+    """The parts of each candidate, which mean something only where it is plain."""
+    body, trace = _split(candidates, "\nT")  # No line before a trace starts so.
     first, json = _split(body, f"\n{grammar.FIELDS_START}")
     start, conversation, rest = _split(first, "] ", 3)
     start, state = _split(start, "[")
     who, message = _split(rest, " ")
-    is_plain = pieces.str.contains(_RECORD)
+    is_plain = candidates.str.contains(_RECORD)
     if name is not None:
         has_name = rest.str.starts_with(name)
         is_plain &= ~has_name | rest.str.starts_with(f"{name} ")
@@ -196,7 +200,9 @@ def _own_columns(
         return pl.lit(members.get(key), pl.String).str.strip_chars('"')
 
     start, state, name = pl.col("before_state"), pl.col("state"), pl.col("name")
-    wall = records.select(_instants("2" + start.str.head(18), "%Y-%m-%d %H:%M:%S")).to_series()
+    wall = records.select(
+        _instants("2" + start.str.head(_TIME_CHARS), "%Y-%m-%d %H:%M:%S")
+    ).to_series()
     hours = wall // _HOUR
     distinct = hours.drop_nulls().unique()
     offsets = pl.Series([_steady_offset(hour, zone) for hour in distinct], dtype=pl.Int64)
@@ -204,12 +210,13 @@ def _own_columns(
         wall - hours.replace_strict(distinct, offsets, default=None, return_dtype=pl.Int64)
     )
     exact = _instants(given("timestamp"), "%Y-%m-%dT%H:%M:%S%.6f%:z")
-    is_log = start.str.len_bytes() > len("026-10-21 18:00:00 ")
+    level = start.str.slice(_TIME_CHARS + 1).str.strip_suffix(" ")
+    is_log = level != ""
     return records.with_columns(
         timestamp=pl.when(given("timestamp").is_null() | on_line.is_null())
         .then(on_line)
         .otherwise(exact),
-        level=start.str.slice(19, 5).replace_strict(grammar.LEVEL_OF_COLUMN, default=None),
+        level=level.replace_strict(grammar.LEVEL_OF_COLUMN, default=None),
         episode_state=pl.when(~state.is_in(grammar.NO_STATE)).then(state),
         conversation=pl.when(pl.col("id") != grammar.NO_CONVERSATION).then("id"),
         agent=pl.coalesce(given("agent"), pl.when(is_log).then(pl.lit(owner, pl.String)), name),

@@ -22,14 +22,14 @@ class Block(NamedTuple):
     """Whole records in UTF-8, ending in LF."""
     line: int
     """The number of its first line in the file."""
-    is_turns: bool
+    is_json: bool
     """Whether it is JSON Lines, and not the line grammar."""
 
     def records(self) -> Iterator[Block]:
         """Each record as a block of its own."""
         line = self.line
-        for start, end in record_spans(self.data, len(self.data), self.is_turns):
-            yield Block(self.data[start:end], line, self.is_turns)
+        for start, end in record_spans(self.data, len(self.data), self.is_json):
+            yield Block(self.data[start:end], line, self.is_json)
             line += self.data.count(b"\n", start, end)
 
     def around(self, finders: Sequence[Finder]) -> Iterator[Block]:
@@ -37,7 +37,7 @@ class Block(NamedTuple):
 
         Where hits are dense it takes the records between them too, as that costs less.
         """
-        data, line, is_turns = self
+        data, line, is_json = self
         hits = [(find(0), find) for find in finders]
         counted = end = reach = 0
         while hits := [(at, find) for at, find in hits if 0 <= at < len(data)]:
@@ -50,14 +50,14 @@ class Block(NamedTuple):
             end = following.end() if following else len(data)
             line += data.count(b"\n", counted, start)
             counted = start
-            yield Block(data[start:end], line, is_turns)
+            yield Block(data[start:end], line, is_json)
             hits = [(at if at >= end else find(end), find) for at, find in hits]
 
 
-def record_spans(data: bytes | bytearray, end: int, is_turns: bool) -> Iterator[tuple[int, int]]:
+def record_spans(data: bytes | bytearray, end: int, is_json: bool) -> Iterator[tuple[int, int]]:
     """The start and end of each record in `data[:end]`, which is whole records."""
     start = 0
-    for line_end in (_LINE_END if is_turns else BEFORE_BOUNDARY).finditer(data, 0, end):
+    for line_end in (_LINE_END if is_json else BEFORE_BOUNDARY).finditer(data, 0, end):
         yield start, line_end.end()
         start = line_end.end()
     if start < end:

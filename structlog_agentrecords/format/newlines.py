@@ -40,7 +40,7 @@ class Newlines:
     def add(self, item: Block | RecordError, *, is_ended: bool = True) -> None:
         """Take a block or a problem. A file's last record may have no line end to judge by."""
         if isinstance(item, Block) and self._is_watching and is_ended:
-            if item.is_turns:  # JSON takes a CR for white space
+            if item.is_json:  # JSON takes a CR for white space
                 self.is_crlf = self._is_watching = False
             elif (start := self._find_mix(item)) is not None:
                 self._is_watching = False

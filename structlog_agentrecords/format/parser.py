@@ -65,7 +65,7 @@ class BlockParser:
 
     def parse(self, block: Block) -> Iterator[Event]:
         """The events in *block*, lazily. A record's problems are reported before its event."""
-        if not block.is_turns and b"\0" not in block.data:
+        if not block.is_json and b"\0" not in block.data:
             with suppress(UnicodeDecodeError):
                 return self._events(block.data.decode(), block.line, has_long_number(block.data))
         return self._parse_one_by_one(block)

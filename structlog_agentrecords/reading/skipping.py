@@ -61,7 +61,7 @@ def searches_for(options: ReadOptions) -> list[Search]:
 def candidates(block: Block, searches: list[Search]) -> Iterable[Block]:
     """The parts of *block* that must be parsed."""
     # A JSON line has values that its bytes do not show, such as a turn's `event`.
-    if not searches or block.is_turns:
+    if not searches or block.is_json:
         return [block]
     found = block.around(searches[0](block.data))
     return (part for one in found for part in candidates(one, searches[1:]))

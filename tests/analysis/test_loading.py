@@ -103,6 +103,12 @@ def test_values_order_and_problems_are_reads(tmp_path, options):
     assert assert_same_as_read(tmp_path, **options).height > 20
 
 
+@pytest.mark.parametrize("value", VALUES, ids=ascii)
+def test_a_field_with_one_spelling(value, tmp_path):
+    (tmp_path / "a.log").write_text(f'{HEAD}\t{{"a":{value}}}\n{HEAD}', encoding="utf-8")
+    assert assert_same_as_read(tmp_path).height == 2
+
+
 def test_a_type_is_that_of_all_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "GROUP_BYTES", 1)
     monkeypatch.setattr(loading, "BATCH_EVENTS", 1)

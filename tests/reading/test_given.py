@@ -89,6 +89,11 @@ def test_a_frame_of_something_else_is_refused(folder):
         ar.read(frame.lazy())
 
 
+def test_parse_is_for_contents_alone():
+    with pytest.raises(TypeError, match=r"use read\(\) for files"):
+        ar.parse([{"event": "x"}])
+
+
 def test_an_export_gives_the_events_that_were_exported(folder):
     append(folder / "A.log", record("no time", 99))
     export = folder.parent / "export.jsonl"
