@@ -34,7 +34,8 @@ def record_start(is_json: bool | None, takes_export: bool) -> re.Pattern[bytes]:
     """Finds a line at which reading can begin. Its group `json` tells JSON Lines."""
     shapes = [] if is_json else [FIRST_LINE]
     if is_json is not False:
-        shapes.append(f"(?P<json>{TURN_LINE})")
+        # An export can start with a turn, and is still no turn log.
+        shapes.append(f"(?P<json>(?!{EXPORT_LINE}){TURN_LINE})")
     if takes_export:
         shapes.append(f"(?P<export>{EXPORT_LINE})")
     return re.compile(rf"^(?=\x00?(?:{'|'.join(shapes)}))".encode(), re.MULTILINE)

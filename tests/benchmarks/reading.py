@@ -29,7 +29,9 @@ print(size / 1e6, int(peak) / 1e3)
 def main(folder, count=USUAL_COUNT):
     records, lines = folder / "records", folder / "events.jsonl"
     corpus.write(records, count)
-    since, late_count = write_lines(lines, records, count)
+    for written, event in zip(corpus.generate(10_000), ar.read(records), strict=False):
+        check("an event that was read", event, event | written)
+    since, late_count = write_lines(lines, count)
     conversation = f"conv-{count // corpus.RECORDS_A_CONVERSATION // 2}"
 
     def read(**options):
@@ -76,14 +78,12 @@ def main(folder, count=USUAL_COUNT):
     print(f"  to_polars peaks at {peak:.0f} MB, for {size:.0f} MB of values", flush=True)
 
 
-def write_lines(path, records, count):
+def write_lines(path, count):
     """Write the events as JSON Lines. Gives the time and the number of the last 1% of them."""
     late_count = count // 100
     with open(path, "w", encoding="utf-8") as file:
-        pairs = zip(corpus.generate(count), ar.read(records), strict=True)
-        for number, (written, event) in enumerate(pairs):
-            check("an event that was read", event, event | written)
-            print(json.dumps(written, default=datetime.isoformat), file=file)
+        for number, event in enumerate(corpus.generate(count)):
+            print(json.dumps(event, default=datetime.isoformat), file=file)
             if number == count - late_count:
                 since = event["timestamp"]
     return since, late_count

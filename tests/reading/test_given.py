@@ -104,3 +104,13 @@ def test_an_export_gives_the_events_that_were_exported(folder):
     assert list(ar.read(io.BytesIO(export.read_bytes()), kind="turn")) == [
         event for event in events if "turn_number" in event
     ]
+
+
+def test_an_export_that_starts_with_a_turn_does_not_double_its_folder(tmp_path):
+    exported = ',"agent":"A","episode_state":null,"conversation":null,"event":"turn"}'
+    append(tmp_path / "A.jsonl", TURN)
+    export = append(tmp_path / "export.jsonl", TURN.replace("}", exported))
+    problems = []
+    assert list(ar.read(tmp_path, on_problem=problems.append)) == list(ar.read(export))
+    [problem] = problems
+    assert "it is an export" in problem.reason
