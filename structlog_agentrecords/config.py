@@ -15,9 +15,11 @@ from structlog.typing import EventDict, Processor
 
 from .context.delivery import report
 from .context.merge import merge_agent_context, merge_scope
+from .format.expansion import fill_in_arguments
 from .format.grammar import LEVEL_NUMBERS
+from .format.interruptions import reraise_interruption
 from .format.levels import level_number, min_level_of
-from .format.values import interpolate, to_text, unique_key
+from .format.values import to_text, unique_key
 from .writing.console import Console, is_echo
 from .writing.files import FileOptions
 from .writing.recorder import Recorder
@@ -183,12 +185,9 @@ _BoundLogger.alog = _with_any_keyword(BoundLogger.alog, 1)  # type: ignore[metho
 def _add_call(logger: object, method_name: str, event: EventDict) -> EventDict:
     """Add the logger's name, and fill in the message. Arguments that do not fit it are kept."""
     if isinstance(event.get("positional_args"), tuple):
-        arguments = event.pop("positional_args")
-        filled = interpolate(event.get("event"), arguments)
-        if filled is None:
+        fill_in_arguments(event)
+        if arguments := event.pop("positional_args", None):
             event[unique_key("args", event)] = arguments
-        else:
-            event["event"] = filled
     if isinstance(name := getattr(logger, "name", None), str):
         event.setdefault("logger", name)
     return event
@@ -249,7 +248,12 @@ class _Handler(AgentFilesHandler):
         level = record.levelname.lower()
         with suppress(structlog.DropEvent):
             for processor in self._processors:
-                event = processor(_Logger(record.name), level, event)
+                try:
+                    event = processor(_Logger(record.name), level, event)
+                except Exception as error:  # A library's log call must not fail for it.
+                    reraise_interruption(error)
+                    self._output.recorder.appender.report(error)
+                    return
             prints = self._output.prints_for(record.name, record.levelno)
             self._output.emit(level, event, prints=prints)
 

@@ -8,6 +8,7 @@ from datetime import tzinfo
 from typing import Any, ClassVar
 
 from .clock import Clock
+from .expansion import fill_in_arguments, take_trace
 from .grammar import (
     CONTINUATION,
     EMPTY_LINES,
@@ -23,7 +24,7 @@ from .json_dump import encode_json
 from .oversize import shorten
 from .splitter import MAX_RECORD_BYTES
 from .times import zone_of
-from .values import escape_surrogates, format_trace, interpolate, to_json, to_text, unique_key
+from .values import escape_surrogates, to_text, unique_key
 
 _CONTINUATION = CONTINUATION.encode()
 
@@ -67,6 +68,8 @@ class RecordRenderer:
     ) -> tuple[str, bytes]:
         """The file's name and the record. It takes the event apart, so give it a copy."""
         # This runs for every record. Its tests are spelled out, as calls would cost more than they.
+        if "positional_args" in fields or "_from_structlog" in fields:
+            _take_arguments(fields)
         if type(message := fields.pop("event", "")) is not str:
             message = to_text(message)
         if type(level := fields.pop("level", method_name)) is not str:
@@ -82,15 +85,13 @@ class RecordRenderer:
         if logger is not None and type(logger) is not str:
             logger = to_text(logger)
 
-        if "positional_args" in fields or "_from_structlog" in fields:
-            message = _take_arguments(message, fields)
         if "timestamp" in fields or "_record" in fields:
             time, exact_time = self._take_time(fields)
         else:
             time, exact_time = self._clock.now()
         if self._options.exact_time:
             fields["timestamp"] = exact_time
-        trace = _take_trace(fields) if "exc_info" in fields or "exception" in fields else None
+        trace = take_trace(fields) if "exc_info" in fields or "exception" in fields else None
         if "history" in fields:
             _take_history(fields, is_history)
 
@@ -134,17 +135,13 @@ class RecordRenderer:
         return self._clock.at(getattr(record, "created", None)) or self._clock.now()
 
 
-def _take_arguments(message: str, fields: dict[str, Any]) -> str:
-    """Fill *message* from `positional_args`; those that do not fit it stay a field."""
-    is_formatted = fields.pop("_from_structlog", True) is False
-    arguments = fields.get("positional_args")
-    if not isinstance(arguments, tuple | dict):
-        return message
-    filled = interpolate(message, arguments) if arguments and not is_formatted else message
-    if filled is None:
-        return message
-    del fields["positional_args"]
-    return filled
+def _take_arguments(fields: dict[str, Any]) -> None:
+    """Only arguments that do not fit the message stay a field."""
+    if isinstance(arguments := fields.get("positional_args"), tuple | dict):
+        fill_in_arguments(fields)
+        if not arguments or fields.get("_from_structlog") is False:
+            del fields["positional_args"]
+    fields.pop("_from_structlog", None)
 
 
 def _take_history(fields: dict[str, Any], is_history: bool) -> None:
@@ -155,18 +152,6 @@ def _take_history(fields: dict[str, Any], is_history: bool) -> None:
         value = fields.pop("history", None)
         if value is not None and value is not False:
             fields[unique_key("history_value", fields)] = value
-
-
-def _take_trace(fields: dict[str, Any]) -> str | None:
-    trace = format_trace(fields.pop("exc_info", None))
-    given = fields.pop("exception", None)
-    if given is None:
-        return trace
-    given = format_trace(given) if isinstance(given, BaseException) else to_json(given)
-    if trace is None and isinstance(given, str):
-        return given
-    fields["exception" if trace is None else unique_key("exception_value", fields)] = given
-    return trace
 
 
 def _with_trace(fields: dict[str, Any], trace: str) -> bytes:

@@ -86,8 +86,6 @@ def to_json(value: object) -> Any:
 class Walker:
     """One conversion to JSON's own types, in work and size that are linear in the objects."""
 
-    __slots__ = ("_parents", "_seen", "_spare", "is_whole")
-
     def __init__(self) -> None:
         self.is_whole = True
         """False once a cycle or a limit has left something out."""

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..format.expansion import fill_in_arguments, take_trace
 from ..format.interruptions import reraise_interruption
 from ..format.messages import is_message, list_messages, message_role, message_text
-from ..format.values import format_trace, interpolate, to_text, unique_key
+from ..format.values import to_text, unique_key
 from .handover import LAST_MASKED, take_redactors
 from .redaction.masking import FAILED, KINDS, Masking
 from .redaction.patterns import INJECTION
@@ -68,7 +69,15 @@ class Redactor:
         self, logger: object, method_name: str, event_dict: Mapping[str, Any]
     ) -> dict[str, Any]:
         event = dict(event_dict)
-        _expand(event)
+        # What a later processor would make text is made text now, so that it can be masked.
+        if "positional_args" in event:  # Neither `password=%s` nor its argument is a secret alone.
+            fill_in_arguments(event)
+        if "exc_info" in event or issubclass(type(event.get("exception")), BaseException):
+            trace = take_trace(event)
+            if trace is not None:
+                event["exception"] = trace
+        if event.get("turn") is True and "messages" in event:
+            event["messages"] = _roles_and_texts(event["messages"])
         override = None if type(self).mask is Redactor.mask else self.mask
         masking = Masking(self._kinds, self._own_rules, self._plain_names, override)
         masked = masking.fields(event, _UNTOUCHED)
@@ -106,33 +115,6 @@ def _restore_structure(event: dict[str, Any], masked: dict[str, Any], masking: M
         for call, new_call in zip(calls, new_calls, strict=False):
             if new_call is not call and type(call) is type(new_call) is dict and "id" in call:
                 new_call["id"] = call["id"]
-
-
-def _expand(event: dict[str, Any]) -> None:
-    """Turn what a later processor would make text into text now, so that it can be masked."""
-    if "positional_args" in event:
-        _expand_arguments(event)
-    # An exception here is written as a trace, with causes and notes that its `repr` omits.
-    if issubclass(type(event.get("exception")), BaseException):
-        event["exception"] = format_trace(event["exception"])
-    if "exc_info" in event and (trace := format_trace(event.pop("exc_info"))) is not None:
-        if event.get("exception") is not None:
-            event[unique_key("exception_value", event)] = event["exception"]
-        event["exception"] = trace
-    if event.get("turn") is True and "messages" in event:
-        event["messages"] = _roles_and_texts(event["messages"])
-
-
-def _expand_arguments(event: dict[str, Any]) -> None:
-    """Fill in the message, since neither `password=%s` nor its argument is a secret alone."""
-    arguments = event["positional_args"]
-    # The message of a record from plain `logging` is filled in already.
-    is_filled_in = event.get("_from_structlog") is False
-    if is_filled_in or not issubclass(type(arguments), tuple | dict) or not arguments:
-        return
-    if "event" in event and (filled := interpolate(event["event"], arguments)) is not None:
-        event["event"] = filled
-        del event["positional_args"]
 
 
 def _roles_and_texts(messages: object) -> object:

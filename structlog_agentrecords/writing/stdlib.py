@@ -14,11 +14,13 @@ from .files import AgentFiles
 from .handover import Redactors
 from .recorder import Recorder
 from .redactor import Redactor
-from .stamps import Stamp, stamp_new_records, stamp_of
+from .stamps import Stamp, claim, stamp_new_records, stamp_of
 
 _NOT_EXTRA = {*vars(logging.LogRecord("", 0, "", 0, "", (), None)), "asctime", "message"}
 # `extra` may place a record, as the keys of a structlog call do, but not restate it.
 _OWN_KEYS = RECORD_KEYS - {"agent", "conversation", "episode_state", "history"}
+# Any filter or factory may have changed the record. Other exceptions, such as a timeout, get out.
+_BROKEN_RECORD = (AttributeError, LookupError, TypeError, ValueError, RecursionError, MemoryError)
 
 
 class AgentFilesHandler(logging.Handler):
@@ -49,13 +51,12 @@ class AgentFilesHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         files = self._files
         try:
-            stamp = stamp_of(record)
-            if files.directory in stamp.written:
+            if not claim(record, files.directory):
                 return
-            stamp.written.add(files.directory)
+            stamp = stamp_of(record)
             ids = stamp.ids if isinstance(files, Recorder) and files.episode_ids else {}
             self.write(record, {**ids, **_event_of(record, stamp)})
-        except Exception as error:  # Any filter or factory may have changed the record.
+        except _BROKEN_RECORD as error:
             reraise_interruption(error)
             # `handleError` would print the record unmasked.
             files.appender.report(error)

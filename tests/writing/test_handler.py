@@ -5,6 +5,7 @@ import pickle
 import queue
 import sys
 import weakref
+from unittest import mock
 
 import pytest
 import structlog
@@ -120,6 +121,13 @@ def test_a_broken_record_is_a_failure_and_its_text_is_not_printed(files, capsys)
     ar.AgentFilesHandler(files).handle(logging.makeLogRecord({"levelname": None, "msg": "hunter2"}))
     [line] = capsys.readouterr().err.splitlines()
     assert (files.failures, "AttributeError" in line, "hunter2" in line) == (1, True, False)
+
+
+def test_a_timeout_from_anywhere_gets_through(files, logger):
+    logger.addHandler(ar.AgentFilesHandler(files))
+    with mock.patch("os.write", side_effect=TimeoutError), pytest.raises(TimeoutError):
+        logger.info("x")
+    assert files.failures == 0
 
 
 ENDINGS = {

@@ -52,16 +52,6 @@ class Masking:
         override: A subclass's `mask`, which stands in for all rules.
     """
 
-    __slots__ = (
-        "_is_in_object",
-        "_kinds",
-        "_override",
-        "_own_rules",
-        "_plain_names",
-        "_walker",
-        "saw_injection",
-    )
-
     def __init__(
         self,
         kinds: frozenset[str],
