@@ -97,8 +97,7 @@ def _groups(files: Iterable[File]) -> Iterator[list[_Item]]:
             if size >= GROUP_BYTES:
                 yield group
                 group, size = [], 0
-        if group:
-            yield group
+        yield group  # It holds at least the last file's end.
 
 
 def _decode(group: list[_Item], like: Schema) -> _Decoded:

@@ -111,7 +111,7 @@ def test_fields_picks_nested_values():
 
 def test_thousands_of_keys_are_kept_in_one_column():
     fields = [{"ms": n, f"id{n}": n, "other_fields": 0} for n in range(3000)]
-    columns = field_columns(ar.to_polars(source(*fields, {"ms": 0})))
+    columns = field_columns(ar.to_polars(source(*fields, {"ms": 0, "id_of_none": None})))
     assert list(columns) == ["ms", "other_fields"]
     assert columns["other_fields"][-2:] == ['{"id2999":2999,"other_fields":0}', None]
     assert ar.to_polars(source(*fields), fields=["id7"])["id7"].sum() == 7
