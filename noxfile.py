@@ -28,6 +28,8 @@ def install(session, extras, *groups):
 
 def scratch(session):
     folder = Path(session.create_tmp()).resolve()
+    # Tools that the tests run in temporary folders must not find the project's settings.
+    session.env.pop("TMPDIR")
     shutil.rmtree(folder)
     folder.mkdir()
     return folder

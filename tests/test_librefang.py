@@ -162,7 +162,7 @@ def test_bad_input_gets_a_line_on_stderr_and_an_answer(hook):
     causes = {
         b"nonsense\n": "not JSON",
         b"[]\n": "not a JSON object",
-        b"[" * 100_000 + b"\n": "recursion",
+        b"[" * 100_000 + b"\n": "while decoding a JSON array",
         request(type="ingest"): "type is 'ingest'",
         request(messages="hi"): "messages are not a list",
         b'{\n  "messages": [\n': "not JSON",

@@ -35,14 +35,17 @@ STORM = """
     descriptors = len(os.listdir("/dev/fd"))
 
     number, acknowledged, caught = 0, set(), []
+    # In a function, as Python 3.13.0 lets a signal at a loop's end escape a `try` round it.
+    def write_until_timeout(count):
+        global number
+        signal.setitimer(signal.ITIMER_REAL, draw.uniform(0.00001, 0.0002))
+        while len(raised) == count:
+            number += 1
+            write(number, draw.randrange(12))
+            acknowledged.add(number)
     for _ in range(600):
-        count = len(raised)
         try:
-            signal.setitimer(signal.ITIMER_REAL, draw.uniform(0.00001, 0.0002))
-            while len(raised) == count:
-                number += 1
-                write(number, draw.randrange(12))
-                acknowledged.add(number)
+            write_until_timeout(len(raised))
         except BaseException as error:
             caught.append(error)
         for path in [folder, *(f"{folder}/{agent}.log" for agent in range(12))]:

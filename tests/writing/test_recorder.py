@@ -278,12 +278,17 @@ def test_what_a_signal_handler_raises_gets_through_the_log_call(tmp_path, call, 
         log, caught = structlog.get_logger(), 0
         signal.signal(signal.SIGALRM, time_out)
         {call}("the first call loads modules", value=object())
+
+        # In a function, as Python 3.13.0 lets a signal at a loop's end escape a `try` round it.
+        def log_until_timeout(seconds):
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            while armed:
+                {call}("x", value=object(), nested={{"a": [1.5, {{2}}]}})
+
         for number in range(100):
             try:
                 armed = True
-                signal.setitimer(signal.ITIMER_REAL, 0.0002 + number * 0.000007)
-                while armed:
-                    {call}("x", value=object(), nested={{"a": [1.5, {{2}}]}})
+                log_until_timeout(0.0002 + number * 0.000007)
             except TimeoutError:
                 caught += 1
         print(caught, recorder.failures)
