@@ -1,5 +1,6 @@
 import logging
 import time
+from contextvars import copy_context
 
 import pytest
 import structlog
@@ -24,6 +25,9 @@ def _fresh_logging():
     yield
     structlog.reset_defaults()
     structlog.contextvars.clear_contextvars()
+    for variable in copy_context():
+        if variable.name == "agentrecords_calls":  # Tests reuse the ids of tool calls.
+            variable.set(())
     root.handlers[:] = handlers
     root.setLevel(level)
 

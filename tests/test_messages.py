@@ -1,5 +1,6 @@
 """`log_messages` and `read_messages` together, on real files."""
 
+import asyncio
 import base64
 import copy
 import enum
@@ -429,3 +430,17 @@ def test_an_order_that_whole_seconds_lose_is_warned_of(tmp_path):
     with pytest.warns(ar.RecordWarning, match="order is unknown.*exact_time=True"):
         chat.read()
     assert chat.read(agent="Bob") == [QUESTION, says("Yes.")]
+
+
+def test_a_result_that_is_logged_later_has_its_tools_name(chat, tmp_path):
+    async def converse(tool):
+        for message in (says(None, call("c1", name=tool)), result("c1", tool)):
+            chat.log(message)
+            await asyncio.sleep(0)
+
+    async def main():
+        await asyncio.gather(converse("search"), converse("book"))
+
+    asyncio.run(main())
+    results = ar.read(tmp_path, where={"role": "tool"})
+    assert [(e["tool"], e["event"]) for e in results] == [("search", "search"), ("book", "book")]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from typing import Any
 
 import structlog
@@ -19,6 +19,9 @@ _USAGE_FIELDS = ("model", "input_tokens", "output_tokens")
 _FACT_FIELDS = (*_USAGE_FIELDS, "tool", "tool_call_id", "duration_ms", "error")
 # `self` and `method_name` are arguments of structlog's own methods.
 _RESERVED = {"event", "history", "self", "method_name", *CONTENT_FIELDS} - {"tool_call_id"}
+# OpenAI's tool messages do not name their tool. These are the ids and names of the latest calls.
+_calls: ContextVar[tuple[tuple[str, Any], ...]] = ContextVar("agentrecords_calls", default=())
+_MAX_CALLS = 100
 
 
 def log_messages(
@@ -77,14 +80,15 @@ def _without_content(record: Record) -> Record:
 
 
 def _name_tools(events: list[Record]) -> None:
-    """Give each result the name of its call, where that is among the *events*."""
-    names = {}
+    """Give each result the name of its call, if this task or thread has logged that."""
+    names = dict(_calls.get())
     for event in events:
         for call in event.get("tool_calls", ()):
             if isinstance(call.get("id"), str):
                 names[call["id"]] = call.get("name")
         if isinstance(call_id := event.get("tool_call_id"), str) and names.get(call_id):
-            event.setdefault("tool", names[call_id])
+            event.setdefault("tool", names.pop(call_id))
+    _calls.set(tuple(names.items())[-_MAX_CALLS:])
 
 
 def _log(events: list[Record]) -> None:

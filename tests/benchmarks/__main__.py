@@ -21,6 +21,6 @@ for part in sys.argv[1:] or PARTS:
         folder = Path(name)
         if part in COUNTS:
             reading.main(folder, COUNTS[part])
-            commands.main(folder / "records", COUNTS[part])
+            commands.main(folder / "records", COUNTS[part], rounds=3 if part == "reading" else 1)
         else:
             import_module(f".{part}", __package__).main(folder)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from .timing import check
 
-ROUNDS = 3
 _READ = """
 import sys, structlog_agentrecords as ar
 print(sum(1 for _ in ar.read(sys.argv[1], tz="UTC")))
@@ -24,7 +23,7 @@ print(used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
-def main(folder, count):
+def main(folder, count, rounds):
     """*folder* holds the corpus of *count* records. Times include starting Python."""
     with tempfile.TemporaryDirectory() as scratch:
         command = ["-m", "structlog_agentrecords"]
@@ -37,7 +36,7 @@ def main(folder, count):
         }
         outputs = {name: Path(scratch, name) for name in contenders}
         runs = {name: [] for name in contenders}
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             for name, arguments in contenders.items():
                 runs[name].append(_run(arguments, outputs[name]))
         _check_outputs(outputs, count)
