@@ -46,7 +46,8 @@ def load_fields(text: str, may_have_long_number: bool = True) -> Any:
 
 def has_long_number(data: bytes) -> bool:
     """Whether *data* may hold an integer beyond 64 bits, which orjson would read as a float."""
-    return orjson is not None and _LONG_NUMBER in data.translate(_DIGITS_TO_ZERO)
+    # A bytearray translates faster than bytes, even with the copy.
+    return orjson is not None and _LONG_NUMBER in bytearray(data).translate(_DIGITS_TO_ZERO)
 
 
 def _is_too_deep(text: str) -> bool:

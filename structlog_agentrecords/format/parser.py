@@ -24,8 +24,10 @@ from .records import Event, Problems, is_more_than_a_word, read_body, split_name
 from .times import line_time_reader, read_time
 from .turns import parse_json_line
 
-_END = re.compile("")
+_LF = re.compile("\n")
+_read_iso = datetime.fromisoformat
 _NOT_UTF8 = "bytes that are not valid in the file's encoding were replaced; pass encoding="
+_LEVEL_OF_WORD = {name.upper(): level for name, level in LEVEL_OF_NAME.items()}
 _OVERRIDE_TYPES = {
     "agent": str,
     "conversation": str | None,
@@ -93,18 +95,18 @@ class BlockParser:
         *has_long* says whether the text may have a long number, as `load_fields` asks.
         """
         has_nul = text.startswith("\0")
-        text = text[has_nul:]
-        matches = chain(RECORD.finditer(text), _END.finditer(text, len(text)))
+        text = "\n" + text[has_nul:]
+        matches = chain(RECORD.finditer(text), _LF.finditer(text, len(text) - 1))
         found = next(matches)
         self._report(_problems_before(text[: found.start()].strip(), has_nul), line)
         names, owner, locate = self._names, self._owner, self._locate
-        read_iso = datetime.fromisoformat
+        read_line_time = self._read_line_time
         problems: Problems = []
         counted = 0
         for following in matches:
             time, level, state, conversation, name, message, json = found.groups()
             end = following.start()
-            if conversation is None and is_from_other_logger(text[found.start() : end]):
+            if conversation is None and is_from_other_logger(text[found.start() + 1 : end + 1]):
                 problems.append((0, OTHER_LOGGER))
             fields: Event | None = None
             if found.end() == end:
@@ -117,7 +119,7 @@ class BlockParser:
                 read_fields = partial(self._read_fields, level, has_long)
                 message, fields = read_body(body, int(time[:4]), read_fields, problems)
             elif "\n" in message:
-                message = message.replace(CONTINUATION, "\n")
+                message = "\n".join(message.split(CONTINUATION))  # `replace` searches twice
             if names or "agent" in fields or "logger" in fields:
                 named = fields.get("logger", fields.get("agent")) if level else fields.get("agent")
                 if names or (named and is_more_than_a_word(named)):
@@ -125,7 +127,7 @@ class BlockParser:
                     name, message = split_name(f"{name} {message}", known)
             try:
                 # A time that the fields override only needs to be checked.
-                timestamp = read_iso(time) if "timestamp" in fields else self._read_line_time(time)
+                timestamp = _read_iso(time) if "timestamp" in fields else read_line_time(time)
             except ValueError:
                 problems.append((0, f"impossible time: {excerpt(time)}"))
                 timestamp = None
@@ -136,7 +138,7 @@ class BlockParser:
             if level:
                 event = {
                     "timestamp": timestamp,
-                    "level": LEVEL_OF_NAME[level.lower()],
+                    "level": _LEVEL_OF_WORD.get(level) or LEVEL_OF_NAME[level.lower()],
                     "episode_state": state,
                     "conversation": conversation,
                     "agent": name if owner is None else owner,
@@ -182,7 +184,8 @@ class BlockParser:
             _check_overrides(fields, is_history=level is None)
         if "timestamp" in fields:
             try:
-                fields["timestamp"] = read_time(fields["timestamp"], self._zone)
+                moment = _read_iso(time := fields["timestamp"])
+                fields["timestamp"] = moment if moment.tzinfo else read_time(time, self._zone)
             except (TypeError, ValueError):
                 raise ValueError('its "timestamp" is not an ISO 8601 time') from None
         return fields

@@ -86,6 +86,8 @@ def _drop_torn_lines(lines: list[str], year: int, problems: Problems) -> None:
         or _starts_year(line, year)
     ):
         end -= 1
+    if end == len(lines):
+        return
     # In a message from before the indent, a bare number is more likely a line of it.
     body = _end_of_indent(lines)
     if body < end and not lines[body].startswith(FIELDS_START) and find_trace(lines, body) > body:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from itertools import chain
-from math import inf
 
 from ..format.blocks import Block
 from ..format.errors import RecordError
 from ..format.parser import BlockParser
 from ..format.records import Event, is_more_than_a_word
+from ..format.times import BEFORE_ALL
 from .filters import select
 from .options import ReadOptions
 from .reporting import Reporter
@@ -67,10 +68,10 @@ def merge_by_time(files: Iterable[Iterable[Event]]) -> Iterator[Event]:
 
     An event with no time follows the one before it in its file.
     """
-    return iter(heapq.merge(*files, key=_seconds))
+    return iter(heapq.merge(*files, key=_instant))
 
 
-def _seconds(event: Event) -> float:
-    # Numbers compare several times faster than times that have an offset.
+def _instant(event: Event) -> timedelta:
+    # Spans compare several times faster than times that have an offset, and cost less than floats.
     moment = event["timestamp"]
-    return -inf if moment is None else moment.timestamp()
+    return timedelta.min if moment is None else moment - BEFORE_ALL
