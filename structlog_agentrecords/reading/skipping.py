@@ -112,9 +112,10 @@ def _find_times(
     first_line: re.Pattern[bytes], exact_time: re.Pattern[bytes], data: bytes
 ) -> list[Finder]:
     def find_line(start: int) -> int:
-        if start == 0:  # No LF comes before the block's first line, so it is always parsed.
+        # No LF comes before the block's first line.
+        if start == 0 and first_line.match(b"\n" + data[: data.find(b"\n")]):
             return 0
-        return found.start() + 1 if (found := first_line.search(data, start - 1)) else -1
+        return found.start() + 1 if (found := first_line.search(data, max(start - 1, 0))) else -1
 
     return [find_line, _finder(exact_time, data), *_find_escapes(data)]
 
