@@ -37,20 +37,6 @@ class Call:
 class Entry:
     """One record. Its texts are as they were written, so a view must still make them visible."""
 
-    # Most records have none of these parts, and defaults on the class cost them nothing.
-    trace: str | None = None
-    error: str | None = None
-    is_mark: bool = False  # an episode's start, change of state or end
-    path: tuple[str, ...] = ()  # the episodes round it, outermost first
-    depth: int = 0
-    turn_texts: Sequence[tuple[str, str]] = ()
-    role: str | None = None
-    name: str | None = None  # of the model or the tool that speaks
-    duration_ms: float | None = None
-    figures: Sequence[str] = ()  # its time and tokens, in words
-    calls: Sequence[Call] = ()
-    answers: Call | None = None
-
     def __init__(self, event: Event, time: str) -> None:
         self.event = event
         self.time = time
@@ -60,10 +46,23 @@ class Entry:
         del fields["timestamp"], fields["agent"], fields["conversation"], fields["episode_state"]
         if fields.get("logger") == event["agent"]:
             del fields["logger"]
+        # Python 3.11 reads these much faster from the object than as defaults on the class.
+        self.trace: str | None = None
+        self.error: str | None = None
+        self.is_mark: bool = False  # an episode's start, change of state or end
+        self.path: tuple[str, ...] = ()  # the episodes round it, outermost first
+        self.depth: int = 0
+        self.turn_texts: Sequence[tuple[str, str]] = ()
+        self.role: str | None = None
+        self.name: str | None = None  # of the model or the tool that speaks
+        self.duration_ms: float | None = None
+        self.figures: Sequence[str] = ()  # its time and tokens, in words
+        self.calls: Sequence[Call] = ()
+        self.answers: Call | None = None
 
-    def take(self, key: str, *types: type) -> Any:
+    def take(self, key: str, kind: type) -> Any:
         """Remove a field. One of another type stays, so that it is still shown."""
-        return self.fields.pop(key) if type(self.fields.get(key)) in types else None
+        return self.fields.pop(key) if type(self.fields.get(key)) is kind else None
 
 
 class _Recent(OrderedDict[object, Any]):
@@ -93,7 +92,8 @@ class _Reader:
 
     def __init__(self, zone: tzinfo | None) -> None:
         self._zone = zone
-        self._second: tuple[datetime, datetime, str] | None = None
+        self._second: tuple[int, int] | None = None
+        self._second_text = ""
         self._paths = _Recent()  # by episode id
         self._callers = _Recent()  # by conversation: the first agent to wait for a tool
         self._calls = _Recent()  # by conversation and id: those with no result yet
@@ -122,10 +122,10 @@ class _Reader:
         """Formatted once for each second, since converting a zone is slow."""
         if at is None:
             return "????-??-?? ??:??:??"
-        if not (self._second and self._second[0] <= at <= self._second[1]):
-            start, end = at.replace(microsecond=0), at.replace(microsecond=999_999)
-            self._second = start, end, line_time(shown_in(at, self._zone) or at)
-        return self._second[2]
+        span = at - BEFORE_ALL
+        if (second := (span.days, span.seconds)) != self._second:
+            self._second, self._second_text = second, line_time(shown_in(at, self._zone) or at)
+        return self._second_text
 
     def _nest_by_ids(self, entry: Entry) -> None:
         own = entry.take("episode_id", str)
@@ -165,8 +165,8 @@ class _Reader:
         for key in ("absent", "converted", "reply_item"):
             fields.pop(key, None)
         entry.name = entry.take("tool" if entry.role == "tool" else "model", str)
-        extra = entry.take("extra", dict) or {}
-        if extra := {key: value for key, value in extra.items() if value and value != entry.name}:
+        extra = entry.take("extra", dict)
+        if extra and (extra := {k: v for k, v in extra.items() if v and v != entry.name}):
             fields["extra"] = extra
         for part in entry.take("parts", list) or ():
             kind = part.get("type") if isinstance(part, dict) else None
@@ -175,7 +175,7 @@ class _Reader:
             elif kind != "text":
                 fields.setdefault("parts", []).append(part)
         entry.figures = figures = []
-        if isinstance(took := fields.get("duration_ms"), int | float) and 0 <= took < 1e12:
+        if isinstance(took := fields.get("duration_ms"), (int, float)) and 0 <= took < 1e12:
             entry.duration_ms = fields.pop("duration_ms")
             figures.append(f"{took:.3g} ms" if took < 999.5 else f"{round(took / 1000, 2):,g} s")
         for key, words in (("input_tokens", "tokens in"), ("output_tokens", "tokens out")):

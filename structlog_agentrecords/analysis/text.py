@@ -24,6 +24,7 @@ from ..format.visible import visible_line, visible_text
 from .entries import Entry
 
 _MESSAGE, _CALL, _FIELDS, _TRACE = "\n    | ", "\n    > ", "\n    + ", "\n    ! "
+_INDENT = "    "
 _BOLD, _DIM, _RED = "1", "2", "31"
 _LEVEL_STYLES = {"info": _DIM, "warning": "33", "error": f"1;{_RED}"}
 # Middle tones of the 256, legible on black and on white. Red and yellow are the levels'.
@@ -31,6 +32,7 @@ _AGENT_COLORS = (33, 35, 133, 130, 37, 99, 64, 163, 31, 135, 28, 69)
 _PLAIN_WORD = re.compile(r'[^\s\[\]"=]+')
 _PLAIN_NAME = re.compile(r'[^\s\[\]"]+(?: [^\s\[\]"]+)*')
 _MAX_INLINE_JSON_CHARS = 80
+_MAX_LABELS = 1024
 # Most field values are texts or numbers, which need no general JSON dumper.
 DUMPERS: dict[type, Callable[[Any], str]] = defaultdict(
     lambda: dump_json, {str: encode_basestring, int: repr, float: repr}
@@ -109,6 +111,7 @@ class TextRenderer:
         # By first appearance, since hashed names would share colours even in a small cast.
         self._agent_colors: defaultdict[str, int] = defaultdict(cycle(_AGENT_COLORS).__next__)
         self._dim = (f"\x1b[{_DIM}m", "\x1b[0m") if color else ("", "")
+        self._labels = _Labels()
         self._head = lru_cache(maxsize=1024)(self._new_head)
 
     def render(self, entry: Entry) -> str:
@@ -121,16 +124,16 @@ class TextRenderer:
             body += f"{_FIELDS}{dim}{self._fields(entry.fields)}{reset}"
         if entry.error or entry.trace is not None:
             body += self._failure(entry)
-        if indent := "    " * entry.depth:
-            body = body.replace("\n", "\n" + indent)
-        head = self._head(entry.kind, indent, event["agent"])
-        place = f"[{_name(event['conversation'])}] [{_name(event['episode_state'])}]"
+        if entry.depth:
+            body = body.replace("\n", "\n" + _INDENT * entry.depth)
+        head = self._head(entry.kind, entry.depth, event["agent"])
+        place = _place(event["conversation"], event["episode_state"])
         return f"{dim}{entry.time}{reset} {head} {dim}{place}{reset} {body}\n"
 
-    def _new_head(self, kind: str, indent: str, agent: str) -> str:
+    def _new_head(self, kind: str, depth: int, agent: str) -> str:
         level = self._paint(f"{_word(kind):<8}", _LEVEL_STYLES[severity(kind)])
         name = self._paint(_name(agent), f"1;38;5;{self._agent_colors[agent]}")
-        return f"{level} {indent}{name}"
+        return f"{level} {_INDENT * depth}{name}"
 
     def _message(self, entry: Entry) -> str:
         speaker = self._paint(entry.role or "", _BOLD)
@@ -148,7 +151,9 @@ class TextRenderer:
     def _text(self, text: str) -> str:
         if self._texts:
             text = str(self._texts.cut(text))
-        return text if text.isprintable() else visible_text(text).replace("\n", _MESSAGE)
+        if "\n" not in text and text.isprintable():
+            return text
+        return _MESSAGE.join(visible_text(text).split("\n"))
 
     def _json(self, text: str) -> str:
         """Indented if it is JSON, unless it is short."""
@@ -159,10 +164,14 @@ class TextRenderer:
         return visible_text(str(self._values.cut(text))).replace("\n", _MESSAGE)
 
     def _fields(self, fields: dict[str, Any]) -> str:
-        line = " ".join([f"{_word(key)}={DUMPERS[type(v)](v)}" for key, v in fields.items()])
+        labels, pairs = self._labels, []
+        for key, value in fields.items():
+            text = encode_basestring(value) if type(value) is str else DUMPERS[type(value)](value)
+            pairs.append(labels[key] + text)
+        line = " ".join(pairs)
         if self._texts or len(line) > (self._values.max_chars or len(line)):
             shown = list(fields.items())[: self._texts.max_lines if self._texts else None]
-            line = " ".join(f"{_word(key)}={self._values.cut(dump_json(v))}" for key, v in shown)
+            line = " ".join(f"{labels[key]}{self._values.cut(dump_json(v))}" for key, v in shown)
             if rest := len(fields) - len(shown):
                 line += f" [{more(rest, 'field')}]"
         return visible_line(line)
@@ -173,10 +182,15 @@ class TextRenderer:
         if trace and self._texts:
             trace = str(self._texts.cut_trace(trace))
         lines = visible_text("\n".join(part for part in (error, trace) if part)).split("\n")
-        return "".join(_TRACE + self._paint(line, _RED) for line in lines)
+        return _TRACE + _TRACE.join([self._paint(line, _RED) for line in lines])
 
     def _paint(self, text: str, style: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self._color else text
+
+
+@lru_cache(maxsize=4096)
+def _place(conversation: str | None, state: str | None) -> str:
+    return f"[{_name(conversation)}] [{_name(state)}]"
 
 
 @lru_cache(maxsize=4096)
@@ -186,7 +200,15 @@ def _name(name: str | None) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else dump_json(name)
 
 
-@lru_cache(maxsize=1024)
+class _Labels(dict[object, str]):
+    """`key=` for each key. A lookup in a dict is faster than a call of a cached function."""
+
+    def __missing__(self, key: object) -> str:
+        if len(self) >= _MAX_LABELS:
+            self.clear()
+        return self.setdefault(key, f"{_word(key)}=")
+
+
 def _word(key: object) -> str:
     word = visible_line(str(key))
     return word if _PLAIN_WORD.fullmatch(word) else dump_json(word)

@@ -40,12 +40,13 @@ def run(args: Namespace) -> int:
 
 def _print(shown: Iterable[Entry], renderer: TextRenderer, *, flush: bool) -> None:
     previous, has_said = None, False
+    write = sys.stdout.write
     for entry in shown:
         if not has_said and is_unordered(previous, entry.event):
             say(f"agentrecords: {UNKNOWN_ORDER}")
             has_said = True
         previous = entry.event
-        sys.stdout.write(renderer.render(entry))
+        write(renderer.render(entry))
         if flush:
             sys.stdout.flush()
 
