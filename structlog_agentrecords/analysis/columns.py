@@ -17,7 +17,7 @@ from ..format.json_load import load_fields
 from ..format.records import Event
 from ..format.times import BEFORE_ALL, microseconds
 from ..format.values import escape_surrogates
-from .schema import FieldType, Schema, Sparse
+from .schema import FieldType, Schema, Sparse, values_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -84,7 +84,7 @@ def batches(events: Iterable[Event], like: Schema) -> Iterator[Batch]:
 def batch_of(events: Sequence[Event], like: Schema, places: list[int] | None = None) -> Batch:
     schema = Schema(like.zone, like.fields, like.locate)
     dense, sparse = schema.observe(events)
-    own = {name: _own_column(name, [one.get(name) for one in events]) for name in like.own_columns}
+    own = {name: _own_column(name, values_of(events, name)) for name in like.own_columns}
     columns = {key: series_of(one, _stored_as(schema.types[key])) for key, one in dense.items()}
     return Batch(schema, own, columns, sparse, None if places is None else series_of(places, int))
 

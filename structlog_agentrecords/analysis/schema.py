@@ -137,16 +137,21 @@ class Schema:
             for row, event in enumerate(events):
                 for key in rare.intersection(event):
                     sparse[key][row] = event[key]
-        dense = {key: [event.get(key) for event in events] for key in keys}
+        dense = {key: values_of(events, key) for key in keys}
         for path in keys.intersection(self.fields or ()):
             if "." in path:
                 found = map(field_value, events, repeat(path))
                 dense[path] = [None if value is MISSING else value for value in found]
         # A log record may have a field called `history`, which its own column cannot hold.
-        flags = [event.get("history") for event in events] if "history" in wanted else []
+        flags = values_of(events, "history") if "history" in wanted else []
         if not set(map(type, flags)) <= {bool, NoneType}:
             dense["history"] = [None if type(flag) is bool else flag for flag in flags]
         return dense, sparse
+
+
+def values_of(events: Sequence[Event], key: str) -> list[Any]:
+    """Each event's value for *key*, or `None`."""
+    return list(map(dict.get, events, repeat(key)))
 
 
 def _checked_keys(fields: str | Iterable[str] | None) -> list[str] | None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import pickle
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import tzinfo
 from itertools import islice
 from typing import IO
@@ -13,10 +15,23 @@ from ..extras import require
 from ..format.records import Event
 from .spool import spooled
 
-_BATCH_BYTES = 512 * 1024  # its events fit the processor's cache
-_BATCHES_IN_ROW_GROUP = 16
+_BATCH_BYTES = 256 * 1024  # its events fit the processor's cache
+_BATCHES_IN_ROW_GROUP = 32
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Each batch would set off the garbage collector, which finds no cycle among its events."""
+    before = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_collecting_rarely()
 def write_parquet(
     events: Iterable[Event],
     file: IO[bytes],
