@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from . import commands, reading
+from . import commands, reading, writing
 
 PARTS = ["writing", "reading", "tenfold", "adapters", "hook"]
 COUNTS = {"reading": reading.USUAL_COUNT, "tenfold": 10 * reading.USUAL_COUNT}
@@ -19,6 +19,8 @@ print(f"Python {platform.python_version()}, {', '.join(libraries)}")
 for part in sys.argv[1:] or PARTS:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        if part == "tenfold":
+            writing.main(folder, 10 * writing.COUNT)
         if part in COUNTS:
             reading.main(folder, COUNTS[part])
             commands.main(folder / "records", COUNTS[part], rounds=3 if part == "reading" else 1)

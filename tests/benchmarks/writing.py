@@ -97,7 +97,7 @@ def contender(set_up, folder, calls):
     return run
 
 
-def main(folder):
+def main(folder, count=COUNT):
     set_ups = {
         PEER: structlog_json,
         "Recorder": recorder,
@@ -105,11 +105,11 @@ def main(folder):
         "Recorder without `fast`": without_orjson,
         "Recorder with redact=True": partial(recorder, redact=True),
     }
-    calls = log_calls(2 * COUNT)
+    calls = log_calls(COUNT + count)
     contenders = {name: contender(each, folder / "out", calls) for name, each in set_ups.items()}
-    times = best_in_turns(contenders, ROUNDS)
-    print("\nWrite a record (speed against the first row)")
+    times = best_in_turns(contenders, ROUNDS * COUNT // count)
+    print(f"\nWriting {count:,} records: µs for each, and speed against the first row")
     for name, seconds in times.items():
-        print(f"  {name:<38}{seconds / COUNT * 1e6:8.2f} µs {times[PEER] / seconds:6.2f}x")
+        print(f"  {name:<38}{seconds / count * 1e6:8.2f} µs {times[PEER] / seconds:6.2f}x")
     slowdown = times["Recorder with redact=True"] / times["Recorder"]
     print(f"  Time with redact=True: {slowdown:.2f}x that without", flush=True)
