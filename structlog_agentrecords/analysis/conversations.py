@@ -11,16 +11,14 @@ from typing import Any
 
 from ..format.episodes import EpisodeMark, episode_mark
 from ..format.errors import counted
-from ..format.grammar import LEVEL_NUMBERS
-from ..format.levels import level_number
+from ..format.levels import is_error
 from ..format.messages import is_message
 from ..format.records import Event
 from ..format.times import BEFORE_ALL, line_time, shown_in
-from ..reading.options import FILTERS, ReadOptions
+from ..reading.options import ReadOptions
 from ..reading.scanning import Records, Scan
 from .html import table_html
 
-_NO_FILTERS: dict[str, Any] = dict.fromkeys(FILTERS)
 _TITLE_CHARS = 80
 _MAX_SHOWN_ROWS = 500
 _TOKEN_KEYS = ("input_tokens", "output_tokens")
@@ -44,13 +42,13 @@ def conversations(source: Records, **options: Any) -> Conversations:
 
 def _whole_conversations(source: Records, options: ReadOptions) -> Iterator[Event]:
     """One pass finds the conversations that match, and a second gives all of their records."""
-    unfiltered = replace(options, **_NO_FILTERS)
+    unfiltered = options.without_filters()
     picked = options.conversation
     if replace(options, conversation=None).has_filter:
         if isinstance(source, Iterator) or Scan(source, options).total_bytes is None:
             # A pipe or an iterator can be read only once.
             source = list(Scan(source, unfiltered).events())
-        matches = Scan(source, replace(options, on_problem=lambda _: None)).events()
+        matches = Scan(source, options.without_reports()).events()
         picked = {event["conversation"] for event in matches} - {None}
     return Scan(source, replace(unfiltered, conversation=picked)).events()
 
@@ -103,7 +101,7 @@ class _Tally:
         elif mark := episode_mark(event):
             if mark.kind != "change":
                 self._add_mark(event, mark)
-        elif level_number(event.get("level")) >= LEVEL_NUMBERS["error"]:
+        elif is_error(event.get("level")):
             self.counts["errors"] += 1
 
     def _add_message(self, event: Event) -> None:

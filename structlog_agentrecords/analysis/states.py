@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..extras import require
 from ..format.episodes import episode_mark
+from ..format.levels import is_error
 from ..format.records import Event
 from ..format.times import microseconds
 from ..format.turns import is_turn
@@ -18,7 +19,6 @@ from ..format.values import escape_surrogates
 from ..reading.options import ReadOptions
 from ..reading.scanning import Records, Scan
 from .spool import Spool
-from .text import severity
 
 if TYPE_CHECKING:
     import pandas
@@ -137,7 +137,7 @@ class _Tracker:
             for event in _in_order(events, track.stays[-1].state if track else None):
                 track = self._enter(id_, event, time) or track
             for event in events:
-                if severity(event.get("level")) == "error":
+                if is_error(event.get("level")):
                     track = track or self._new_track(event)
                     track.errors.append((time, event["episode_state"]))
         if any(agent in episodes for agent in by_agent):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from contextlib import suppress
-from dataclasses import replace
 
 from ..format.errors import RecordError, counted
 from ..format.visible import visible_line
@@ -38,7 +37,7 @@ def run(args: Namespace) -> int:
         if not _confirm(f"Erase {counted(records, 'record')} for good?"):
             say("Nothing was erased.")
             return _DECLINED
-        options = replace(options, on_problem=lambda problem: None)  # They have been shown.
+        options = options.without_reports()  # They have been shown.
     _, failures = _sweep(args.sources, options, dry_run=False)
     return _finish(failures)
 

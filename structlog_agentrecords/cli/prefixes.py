@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..format.grammar import NO_CONVERSATION
-from ..reading.options import FILTERS, ReadOptions
+from ..reading.options import ReadOptions
 from ..reading.scanning import Scan
 from ..reading.sources import Source
 
@@ -17,7 +17,7 @@ def whole_ids(source: Source, flags: dict[str, Any], *, is_live: bool) -> list[s
     """The ids that `--conversation` names. With *is_live*, one may also be yet to come."""
     typed: list[str] = flags["conversation"]
     # The other filters must not make a prefix unique, and the problems are reported later.
-    options = ReadOptions(**{**flags, **dict.fromkeys(FILTERS), "on_problem": lambda _: None})
+    options = ReadOptions(**flags).without_filters().without_reports()
     if Scan(source, options).total_bytes is None:  # A pipe can be read only once.
         return typed
     prefixes = tuple(

@@ -9,7 +9,7 @@ from datetime import datetime
 from math import isfinite
 from typing import IO, Any
 
-from ..format.grammar import RECORD_COLUMNS
+from ..format.grammar import OTHER_FIELDS, RECORD_COLUMNS
 from ..format.records import Event
 from ..format.values import escape_surrogates, unique_key
 from ..format.visible import visible_text
@@ -18,7 +18,6 @@ from .spool import spooled
 
 # Where ids are used as keys, a column for each would make the file grow with their square.
 _MAX_COLUMNS = 1000
-_OTHER_FIELDS = "other_fields"
 _BATCH_CHARS = 256 * 1024
 _MAX_CACHED_CHARS = 30
 _MAX_CACHED_TEXTS = 4096
@@ -90,7 +89,7 @@ class _Columns:
         for key in self._places:
             heading = escape_surrogates(f"'{key}" if _FORMULA.match(key) else key)
             headings.append(key if heading == key else unique_key(heading, self._places, headings))
-        return [*headings, unique_key(_OTHER_FIELDS, headings)] if self._has_others else headings
+        return [*headings, unique_key(OTHER_FIELDS, headings)] if self._has_others else headings
 
 
 class _TextCells(dict[str, str]):

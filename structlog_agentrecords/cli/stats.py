@@ -11,8 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from ..format.errors import counted
-from ..format.grammar import LEVEL_NUMBERS
-from ..format.levels import level_number
+from ..format.levels import is_error
 from ..format.records import Event
 from ..format.times import microseconds, shown_in
 from ..format.values import escape_surrogates, unique_key
@@ -39,7 +38,7 @@ class _Group:
 
     def add(self, event: Event, summed: Sequence[str]) -> None:
         self.records += 1
-        self.errors += level_number(event.get("level")) >= LEVEL_NUMBERS["error"]
+        self.errors += is_error(event.get("level"))
         self.conversations.add(event["conversation"])
         if (at := event["timestamp"]) is not None:
             self.first = min(self.first or at, at)

@@ -14,6 +14,10 @@ def level_number(level: str | None) -> int:
     return int(digits) if digits.isdecimal() and len(digits) < 10 else LEVEL_NUMBERS["info"]
 
 
+def is_error(level: str | None) -> bool:
+    return level_number(level) >= LEVEL_NUMBERS["error"]
+
+
 def min_level_of(level: str | int) -> int:
     """The rank for a `level=` option."""
     if isinstance(level, int):

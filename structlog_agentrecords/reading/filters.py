@@ -79,12 +79,13 @@ def _kind_of(event: Event) -> str:
 
 def _has_value(path: str, wanted: object) -> Test:
     # A UUID or a tuple is compared as it was written: as text, or as a list.
-    forms = [wanted] if path == "timestamp" and isinstance(wanted, datetime) else [to_json(wanted)]
-    is_boolean = isinstance(forms[0], bool)  # Python holds that True == 1.
+    if not (path == "timestamp" and isinstance(wanted, datetime)):
+        wanted = to_json(wanted)
+    is_boolean = isinstance(wanted, bool)  # Python holds that True == 1.
 
     def test(event: Event) -> bool:
         found = field_value(event, path)
-        return found in forms and isinstance(found, bool) == is_boolean
+        return bool(found == wanted) and isinstance(found, bool) == is_boolean
 
     return test
 

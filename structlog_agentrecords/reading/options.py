@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from typing import Any
 
@@ -80,6 +80,14 @@ class ReadOptions:
     def has_filter(self) -> bool:
         return any(getattr(self, name) is not None for name in FILTERS)
 
+    def without_filters(self) -> ReadOptions:
+        no_filters: dict[str, Any] = dict.fromkeys(FILTERS)
+        return replace(self, **no_filters)
+
+    def without_reports(self) -> ReadOptions:
+        """For a further pass over files whose problems another pass reports."""
+        return replace(self, on_problem=lambda problem: None)
+
     def _check(self) -> None:
         codec_name(self.encoding)
         if self.newline not in (None, "\n", "\r\n"):
@@ -94,11 +102,14 @@ class ReadOptions:
             raise TypeError(f"agent_name must be a string, not {self.agent_name!r}")
 
 
-def _texts(value: Any) -> frozenset[str | None]:
+def one_or_several(value: Any) -> list[Any]:
+    """The values of an option that takes either one or a collection."""
     is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-    return frozenset(
-        None if one is None else str(one) for one in (value if is_several else [value])
-    )
+    return list(value) if is_several else [value]
+
+
+def _texts(value: object) -> frozenset[str | None]:
+    return frozenset(None if one is None else str(one) for one in one_or_several(value))
 
 
 def _conversations(value: object) -> frozenset[str | None]:

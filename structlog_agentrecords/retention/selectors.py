@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 from ..format.times import time_bound, zone_of
-from ..reading.options import ReadOptions
+from ..reading.options import ReadOptions, one_or_several
 
 NOT_GIVEN = object()
 
@@ -30,8 +30,7 @@ def erase_options(selectors: Mapping[str, object], **read_options: Any) -> ReadO
 
 
 def _names(selector: str, value: object) -> list[object]:
-    is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-    names = list(value) if is_several and isinstance(value, Iterable) else [value]
+    names = one_or_several(value)
     if not names or None in names or "" in names:
         raise ValueError(f"{selector} is empty, or holds None or an empty name: {value!r}")
     # As text these would match nothing, and the call would seem to have worked.

@@ -94,7 +94,7 @@ class Snapshot:
         return sum(span.mark is not None for span in self._spans(self.options))
 
     def spans(self) -> Iterator[Span]:
-        return self._spans(replace(self.options, on_problem=lambda problem: None))
+        return self._spans(self.options.without_reports())
 
     def _spans(self, options: ReadOptions) -> Iterator[Span]:
         matches = self._matching_lines(options)
