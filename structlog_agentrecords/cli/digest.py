@@ -6,13 +6,13 @@ from argparse import Namespace
 from contextlib import suppress
 
 from ..analysis.digest import digest
-from ..format.json_dump import dump_json
 from ..format.visible import visible_text
 from .inputs import Inputs
+from .table import print_json
 
 
 def run(args: Namespace) -> int:
-    with Inputs(args) as inputs:
+    with Inputs(args, progress=False) as inputs:
         found = digest(inputs.sources, **inputs.options, max_chars=args.max_chars)
     if not args.json:
         print(visible_text(str(found)))
@@ -21,5 +21,5 @@ def run(args: Namespace) -> int:
     with suppress(ImportError):
         mood = {"sentiment": found.sentiment, "sentiments": found.sentiments}
     parts = {"summary": found.summary, "keywords": found.keywords, **mood, "todos": found.todos}
-    print(dump_json(parts, indent=True))
+    print_json(parts)
     return 0

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 from unicodedata import category, east_asian_width
 
 from ..format.times import line_time
@@ -16,9 +15,9 @@ from ..format.visible import encodable, visible_line
 _MAX_COLUMN_WIDTH = 40
 
 
-def print_json(rows: Sequence[Mapping[str, Any]]) -> None:
+def print_json(value: object) -> None:
     """In ASCII, so that it is valid in any locale and cannot steer a terminal."""
-    print(json.dumps(rows, indent=2, default=datetime.isoformat))
+    print(json.dumps(value, indent=2, default=datetime.isoformat))
 
 
 def print_table(

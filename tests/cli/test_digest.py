@@ -34,3 +34,11 @@ def test_an_unknown_conversation_is_one_line(cli, folder):
     status, out, err = cli("digest", folder, "--conversation", "nope")
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert "'nope'" in err
+
+
+def test_json_is_safe_for_a_terminal_and_valid_in_any_locale(cli, tmp_path):
+    said = "Please book Zürich \x9b2J\u202e now."
+    Chat(tmp_path / "odd").log([user(said)])
+    out = cli("digest", str(tmp_path / "odd"), "--conversation=c", "--json").out
+    assert out.isascii()
+    assert json.loads(out)["summary"] == said
