@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ..extras import require
 from ..format.grammar import OTHER_FIELDS
 from ..format.json_dump import dump_json
-from ..format.json_load import load_fields
+from ..format.json_load import load_json
 from ..format.records import Event
 from ..format.times import BEFORE_ALL, microseconds
 from ..format.values import escape_surrogates
@@ -70,7 +70,7 @@ class Batch:
             return self.sparse.pop(key, {})
         is_json = _stored_as(self.schema.types[key]) is None
         rows = enumerate(self.dense.pop(key).to_list())
-        return {row: load_fields(one) if is_json else one for row, one in rows if one is not None}
+        return {row: load_json(one) if is_json else one for row, one in rows if one is not None}
 
 
 def batches(events: Iterable[Event], like: Schema) -> Iterator[Batch]:

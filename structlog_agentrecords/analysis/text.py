@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from ..format.errors import counted
 from ..format.grammar import LEVEL_NUMBERS
 from ..format.json_dump import dump_json
-from ..format.json_load import load_fields
+from ..format.json_load import load_json
 from ..format.levels import level_number
 from ..format.visible import visible_line, visible_text
 from .entries import Entry
@@ -91,7 +91,7 @@ def more(count: int, noun: str) -> str:
 def json_in(text: str) -> Any:
     """The object or array that *text* is, or else `None`."""
     try:
-        return load_fields(text.strip()) if text.lstrip().startswith(("{", "[")) else None
+        return load_json(text.strip()) if text.lstrip().startswith(("{", "[")) else None
     except ValueError:
         return None
 

@@ -6,10 +6,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from .grammar import BOUNDARY, INNER_BOUNDARY
+from .grammar import AT_BOUNDARY, BEFORE_BOUNDARY
 
-AT_BOUNDARY = re.compile(BOUNDARY.encode())
-BEFORE_BOUNDARY = re.compile(INNER_BOUNDARY.pattern.encode())
 _LINE_END = re.compile(b"\n")
 _MIN_REACH = 64
 
@@ -25,13 +23,6 @@ class Block(NamedTuple):
     is_json: bool
     """Whether it is JSON Lines, and not the line grammar."""
 
-    def records(self) -> Iterator[Block]:
-        """Each record as a block of its own."""
-        line = self.line
-        for start, end in record_spans(self.data, len(self.data), self.is_json):
-            yield Block(self.data[start:end], line, self.is_json)
-            line += self.data.count(b"\n", start, end)
-
     def around(self, finders: Sequence[Finder]) -> Iterator[Block]:
         """Blocks that hold each record in which a finder has a hit.
 
@@ -46,12 +37,17 @@ class Block(NamedTuple):
             while start > end and not AT_BOUNDARY.match(data, start):
                 start = data.rfind(b"\n", 0, start - 1) + 1
             reach = 2 * reach + _MIN_REACH if start <= end + reach else 0
-            following = BEFORE_BOUNDARY.search(data, first + reach)
-            end = following.end() if following else len(data)
+            end = record_end(data, first + reach)
             line += data.count(b"\n", counted, start)
             counted = start
             yield Block(data[start:end], line, is_json)
             hits = [(at if at >= end else find(end), find) for at, find in hits]
+
+
+def record_end(data: bytes, position: int) -> int:
+    """Where the record ends that holds *position*."""
+    following = BEFORE_BOUNDARY.search(data, position)
+    return following.end() if following else len(data)
 
 
 def record_spans(data: bytes | bytearray, end: int, is_json: bool) -> Iterator[tuple[int, int]]:

@@ -85,14 +85,13 @@ HEAD = re.compile(_HEAD, re.ASCII)
 FIRST_LINE = re.sub(r"\?P<\w+>", "?:", _HEAD)
 # Where a record's text ends: at the next first line, or at the NULs that a crash leaves.
 BOUNDARY = rf"\x00|{FIRST_LINE}"
-INNER_BOUNDARY = re.compile(rf"\n(?={BOUNDARY})", re.ASCII)
-# record, up to its trace. Each line is matched with the LF before it, as a search for an LF
-# crosses a trace much faster than one for `^`. The engine keeps a note for each repetition, so
-# their number is bounded; the parser takes any further lines along with the trace.
+AT_BOUNDARY = re.compile(BOUNDARY.encode())
+BEFORE_BOUNDARY = re.compile(rf"\n(?={BOUNDARY})".encode())
+# record, up to its trace. The engine keeps a note for each repetition, so their number is
+# bounded; the parser takes any further lines along with the trace.
 RECORD = re.compile(
-    rf"\n{_HEAD}(?P<name>[^ \n]*+) ?+(?P<text>.*+(?:{CONTINUATION}.*+){{0,5000}})"
-    rf"(?:\n{GUARD}(?P<fields>\{{.*+)|)",
-    re.ASCII,
+    rf"{_HEAD}(?P<name>[^ \n]*+) ?+(?P<text>.*+(?:{CONTINUATION}.*+){{0,5000}})\n"
+    rf"(?:{GUARD}(?P<fields>\{{.*+)\n|)".encode()
 )
 
 EXPECTED_SHAPE = "2026-10-21 18:00:00 INFO  [state] [conversation] name text"

@@ -1,4 +1,4 @@
-"""Reading the JSON of a fields line or a turn. With orjson it gives the same values faster."""
+"""The one JSON loader. With orjson it gives the same values faster."""
 
 from __future__ import annotations
 
@@ -22,19 +22,22 @@ _BRACKET = re.compile(r"[\[\]{}]")
 _DEPTH_CHANGE = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
-def load_fields(text: str, may_have_long_number: bool = True) -> Any:
-    """The value of one JSON text. A `ValueError` says what is wrong with it.
+def load_json(text: str) -> Any:
+    """The value of one JSON text. A `ValueError` says what is wrong with it."""
+    return decode_json(text.encode())
 
-    A caller with many texts can ask `has_long_number` once for them all.
-    """
-    if len(text) > 2 * MAX_DEPTH and _is_too_deep(text):
+
+def decode_json(data: bytes) -> Any:
+    """`load_json` for UTF-8."""
+    if len(data) > 2 * MAX_DEPTH and _is_too_deep(data):
         raise ValueError(f"nested more than {MAX_DEPTH} deep")
-    if orjson is not None and not (may_have_long_number and has_long_number(text.encode())):
+    # orjson would read an integer beyond 64 bits as a float.
+    if orjson is not None and data.translate(_DIGITS_TO_ZERO).find(_LONG_NUMBER) < 0:
         try:
-            return orjson.loads(text)
+            return orjson.loads(data)
         except ValueError:
             pass  # json takes more (NaN, surrogates), and has the last word.
-    text = text.strip(" \t\r")
+    text = data.decode().strip(" \t\r")
     try:
         value, end = _decode(text)
     except json.JSONDecodeError as error:
@@ -44,15 +47,9 @@ def load_fields(text: str, may_have_long_number: bool = True) -> Any:
     return value
 
 
-def has_long_number(data: bytes) -> bool:
-    """Whether *data* may hold an integer beyond 64 bits, which orjson would read as a float."""
-    # A bytearray translates faster than bytes, even with the copy.
-    return orjson is not None and _LONG_NUMBER in bytearray(data).translate(_DIGITS_TO_ZERO)
-
-
-def _is_too_deep(text: str) -> bool:
-    if text.count("[") + text.count("{") <= MAX_DEPTH:
+def _is_too_deep(data: bytes) -> bool:
+    if data.count(b"[") + data.count(b"{") <= MAX_DEPTH:
         return False
-    outside_strings = "".join(_ESCAPE.sub("", text).split('"')[::2])
+    outside_strings = "".join(_ESCAPE.sub("", data.decode()).split('"')[::2])
     changes = (_DEPTH_CHANGE[bracket[0]] for bracket in _BRACKET.finditer(outside_strings))
     return any(depth > MAX_DEPTH for depth in accumulate(changes))

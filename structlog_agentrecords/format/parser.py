@@ -4,36 +4,31 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime, tzinfo
 from functools import partial
-from itertools import chain
+from io import BytesIO
+from types import NoneType
 
-from .blocks import Block
+from .blocks import Block, record_end
 from .diagnosis import OTHER_LOGGER, is_from_other_logger
 from .errors import RecordError, excerpt
-from .grammar import (
-    CONTINUATION,
-    LEVEL_OF_NAME,
-    NO_CONVERSATION,
-    NO_STATE,
-    RECORD,
-)
-from .json_load import has_long_number, load_fields
+from .grammar import CONTINUATION, LEVEL_OF_NAME, NO_CONVERSATION, NO_STATE, RECORD
+from .json_load import decode_json
 from .records import Event, Problems, is_more_than_a_word, read_body, split_name
 from .times import line_time_reader, read_time
 from .turns import parse_json_line
 
-_LF = re.compile("\n")
+_CONTINUATION = CONTINUATION.encode()
+_match_record = RECORD.match
 _read_iso = datetime.fromisoformat
 _NOT_UTF8 = "bytes that are not valid in the file's encoding were replaced; pass encoding="
-_LEVEL_OF_WORD = {name.upper(): level for name, level in LEVEL_OF_NAME.items()}
-_OVERRIDE_TYPES = {
-    "agent": str,
-    "conversation": str | None,
-    "episode_state": str | None,
-    "level": str,
-    "logger": str,
+_LEVEL_OF_WORD = {name.upper().encode(): level for name, level in LEVEL_OF_NAME.items()}
+_OVERRIDE_TYPES: dict[str, set[type]] = {
+    "agent": {str},
+    "conversation": {str, NoneType},
+    "episode_state": {str, NoneType},
+    "level": {str},
+    "logger": {str},
 }
 _OVERRIDES = frozenset({*_OVERRIDE_TYPES, "event", "history"})
 
@@ -59,7 +54,7 @@ class BlockParser:
     ) -> None:
         self._zone = zone
         self._on_problem = on_problem
-        self._read_line_time = line_time_reader(zone)
+        self._read_time = line_time_reader(zone)
         self._names = names
         self._owner = owner
         self._path = path
@@ -67,117 +62,118 @@ class BlockParser:
 
     def parse(self, block: Block) -> Iterator[Event]:
         """The events in *block*, lazily. A record's problems are reported before its event."""
-        if not block.is_json and b"\0" not in block.data:
-            with suppress(UnicodeDecodeError):
-                return self._events(block.data.decode(), block.line, has_long_number(block.data))
-        return self._parse_one_by_one(block)
+        return self._json_events(block) if block.is_json else self._events(block)
 
-    def _parse_one_by_one(self, block: Block) -> Iterator[Event]:
-        for data, line, is_json in block.records():
-            try:
-                text = data.decode()
-            except UnicodeDecodeError as error:
-                self._report([(data.count(b"\n", 0, error.start), _NOT_UTF8)], line)
-                text = data.decode(errors="replace")
-            if not is_json:
-                yield from self._events(text, line, True)
-                continue
-            problems: Problems = []
-            event = parse_json_line(text[:-1], self._zone, problems)
-            self._report(problems, line)
+    def _json_events(self, block: Block) -> Iterator[Event]:
+        for line, data in enumerate(BytesIO(block.data), block.line):
+            text, problems = _decode(data[:-1])
+            event = parse_json_line(text, self._zone, problems)
+            self._report_and_locate(problems, event, line)
             if event is not None:
-                yield self._located(event, line)
+                yield event
 
-    def _events(self, text: str, line: int, has_long: bool) -> Iterator[Event]:
-        """The events in *text*, which starts at *line*. Only that line may start with a NUL.
+    def _events(self, block: Block) -> Iterator[Event]:
+        """A merge resumes each file in turn, by when its locals have left the processor's cache.
 
-        This loop is most of the time that reading takes, so it calls little.
-        *has_long* says whether the text may have a long number, as `load_fields` asks.
+        So all that a record needs only for a moment is in `_read_record`.
         """
-        has_nul = text.startswith("\0")
-        text = "\n" + text[has_nul:]
-        matches = chain(RECORD.finditer(text), _LF.finditer(text, len(text) - 1))
-        found = next(matches)
-        self._report(_problems_before(text[: found.start()].strip(), has_nul), line)
-        names, owner, locate = self._names, self._owner, self._locate
-        read_line_time = self._read_line_time
+        data, line, _ = block
+        locate, size = self._locate, len(data)
         problems: Problems = []
-        counted = 0
-        for following in matches:
-            time, level, state, conversation, name, message, json = found.groups()
-            end = following.start()
-            if conversation is None and is_from_other_logger(text[found.start() + 1 : end + 1]):
-                problems.append((0, OTHER_LOGGER))
-            fields: Event | None = None
-            if found.end() == end:
-                try:
-                    fields = self._read_fields(level, has_long, json) if json else {}
-                except ValueError:
-                    fields = None
-            if fields is None:  # It has a trace or other lines, or something to report.
-                body = text[found.start("text") : end]
-                read_fields = partial(self._read_fields, level, has_long)
-                message, fields = read_body(body, int(time[:4]), read_fields, problems)
-            elif "\n" in message:
-                message = "\n".join(message.split(CONTINUATION))  # `replace` searches twice
-            if names or "agent" in fields or "logger" in fields:
-                named = fields.get("logger", fields.get("agent")) if level else fields.get("agent")
-                if names or (named and is_more_than_a_word(named)):
-                    known = names if named is None else [named, *names]
-                    name, message = split_name(f"{name} {message}", known)
-            try:
-                # A time that the fields override only needs to be checked.
-                timestamp = _read_iso(time) if "timestamp" in fields else read_line_time(time)
-            except ValueError:
-                problems.append((0, f"impossible time: {excerpt(time)}"))
-                timestamp = None
-            if state in NO_STATE:
-                state = None
-            if conversation == NO_CONVERSATION:
-                conversation = None
-            if level:
-                event = {
-                    "timestamp": timestamp,
-                    "level": _LEVEL_OF_WORD.get(level) or LEVEL_OF_NAME[level.lower()],
-                    "episode_state": state,
-                    "conversation": conversation,
-                    "agent": name if owner is None else owner,
-                    "logger": name,
-                    "event": message,
-                    **fields,
-                }
+        start = counted = 0
+        following = _match_record(data)
+        while start < size:
+            if (found := following) is None:
+                event, end = None, _skip_stray_text(data, start, problems)
+                following = _match_record(data, end)
             else:
-                event = {
-                    "timestamp": timestamp,
-                    "history": True,
-                    "episode_state": state,
-                    "conversation": conversation,
-                    "agent": name,
-                    "event": message,
-                    **fields,
-                }
+                following = _match_record(data, end := found.end())
+                if has_more := following is None and end < size:
+                    following = _match_record(data, end := record_end(data, end - 1))
+                try:
+                    event = self._read_record(found, end, has_more, problems)
+                except UnicodeDecodeError:
+                    event, problems = self._read_invalid_record(data[start:end])
+                found = None
             if problems or locate:
-                line += text.count("\n", counted, found.start())
-                counted = found.start()
-                self._report(problems, line)
-                problems = []
-                self._located(event, line)
-            yield event
-            found = following
+                line += data.count(b"\n", counted, start)
+                self._report_and_locate(problems, event, line)
+                counted, problems = start, []
+            start = end
+            if event is not None:
+                yield event
 
-    def _located(self, event: Event, line: int) -> Event:
-        if self._locate:
-            event.update(source_file=self._path, source_line=line)
-        return event
-
-    def _report(self, problems: Problems, line: int) -> None:
+    def _report_and_locate(self, problems: Problems, event: Event | None, line: int) -> None:
         for offset, reason in sorted(problems):
             self._on_problem(RecordError(reason, self._path, line + offset))
+        if self._locate and event is not None:
+            event.update(source_file=self._path, source_line=line)
 
-    def _read_fields(self, level: str | None, has_long: bool, text: str) -> Event:
+    def _read_invalid_record(self, data: bytes) -> tuple[Event, Problems]:
+        text, problems = _decode(data)
+        found = _match_record(data := text.encode())
+        assert found is not None
+        return self._read_record(found, len(data), found.end() < len(data), problems), problems
+
+    def _read_record(
+        self, found: re.Match[bytes], end: int, has_more: bool, problems: Problems
+    ) -> Event:
+        """*has_more* says that lines follow the match, up to *end*."""
+        time, level, state, conversation, name, text, json = found.groups()
+        try:
+            fields = None if has_more else self._read_fields(level, json) if json else {}
+        except ValueError:
+            fields = None
+        if fields is None:  # It has a trace or other lines, or something to report.
+            body = found.string[found.start("text") : end].decode()
+            read_fields = partial(self._read_fields, level)
+            message, fields = read_body(body, int(time[:4]), read_fields, problems)
+        else:
+            message = text.replace(_CONTINUATION, b"\n").decode()
+        name = name.decode()
+        if self._names or "agent" in fields or "logger" in fields:
+            named = fields.get("logger", fields.get("agent")) if level else fields.get("agent")
+            if self._names or (named and is_more_than_a_word(named)):
+                known = self._names if named is None else [named, *self._names]
+                name, message = split_name(f"{name} {message}", known)
+        try:
+            # A time that the fields override only needs to be checked.
+            timestamp = (_read_iso if "timestamp" in fields else self._read_time)(time.decode())
+        except ValueError:
+            problems.append((0, f"impossible time: {excerpt(time.decode())}"))
+            timestamp = None
+        if (state := state.decode()) in NO_STATE:
+            state = None
+        if conversation is None:
+            if is_from_other_logger(found.string[found.start() : end].decode()):
+                problems.append((0, OTHER_LOGGER))
+        elif (conversation := conversation.decode()) == NO_CONVERSATION:
+            conversation = None
+        if level:
+            return {
+                "timestamp": timestamp,
+                "level": _LEVEL_OF_WORD.get(level) or _LEVEL_OF_WORD[level.upper()],
+                "episode_state": state,
+                "conversation": conversation,
+                "agent": name if self._owner is None else self._owner,
+                "logger": name,
+                "event": message,
+                **fields,
+            }
+        return {
+            "timestamp": timestamp,
+            "history": True,
+            "episode_state": state,
+            "conversation": conversation,
+            "agent": name,
+            "event": message,
+            **fields,
+        }
+
+    def _read_fields(self, level: bytes | None, json: bytes) -> Event:
         """The members of a fields line. A `ValueError` says why it cannot be one."""
         try:
-            fields: Event = load_fields(text, has_long)
+            fields: Event = decode_json(json)
         except ValueError as error:
             raise ValueError(f"torn or invalid JSON ({error})") from None
         if not _OVERRIDES.isdisjoint(fields):
@@ -191,11 +187,26 @@ class BlockParser:
         return fields
 
 
-def _problems_before(stray: str, has_nul: bool) -> Problems:
+def _decode(data: bytes) -> tuple[str, Problems]:
+    try:
+        return data.decode(), []
+    except UnicodeDecodeError as error:
+        return data.decode(errors="replace"), [(data.count(b"\n", 0, error.start), _NOT_UTF8)]
+
+
+def _skip_stray_text(data: bytes, start: int, problems: Problems) -> int:
+    """Report what stands before the next record, and give its end."""
+    has_nul = data.startswith(b"\0", start)
+    end = start + 1 if has_nul and _match_record(data, start + 1) else record_end(data, start)
+    stray, invalid = _decode(data[start + has_nul : end])
+    problems += invalid
+    stray = stray.strip()
     if has_nul:
         before = f", before {excerpt(stray)}" if stray else ""
-        return [(0, f"NUL bytes at the start of a line{before}")]
-    return [(0, f"text outside any record: {excerpt(stray)}")] if stray else []
+        problems.append((0, f"NUL bytes at the start of a line{before}"))
+    elif stray:
+        problems.append((0, f"text outside any record: {excerpt(stray)}"))
+    return end
 
 
 def _check_overrides(fields: Event, is_history: bool) -> None:
@@ -203,8 +214,8 @@ def _check_overrides(fields: Event, is_history: bool) -> None:
         raise ValueError('it holds "event"')
     if (fields.get("history", is_history) is True) is not is_history:
         raise ValueError('its "history" contradicts the first line')
-    for key, kind in _OVERRIDE_TYPES.items():
-        if key in fields and not isinstance(fields[key], kind):
+    for key, kinds in _OVERRIDE_TYPES.items():
+        if key in fields and type(fields[key]) not in kinds:
             raise ValueError(f'its "{key}" is not a string')
     if fields.get("conversation") == NO_CONVERSATION:
         fields["conversation"] = None

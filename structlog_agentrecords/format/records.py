@@ -24,7 +24,7 @@ Problems = list[tuple[int, str]]
 
 
 def read_body(
-    body: str, year: int, read_fields: Callable[[str], Event], problems: Problems
+    body: str, year: int, read_fields: Callable[[bytes], Event], problems: Problems
 ) -> tuple[str, Event]:
     """The message and the fields, with the trace among them, of a record without its head."""
     lines = body.rstrip("\n").split("\n")
@@ -34,7 +34,7 @@ def read_body(
     fields: Event = {}
     if lines[end:] == [GUARD] or (end < len(lines) and lines[end].startswith(FIELDS_START)):
         try:
-            fields = read_fields(lines[end][len(GUARD) :])
+            fields = read_fields(lines[end][len(GUARD) :].encode())
         except ValueError as error:
             problems.append((end, f"fields line kept as message text: {error}"))
         else:

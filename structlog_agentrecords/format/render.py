@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 from .clock import Clock
 from .expansion import fill_in_arguments, take_trace
 from .grammar import (
+    BEFORE_BOUNDARY,
     CONTINUATION,
     EMPTY_LINES,
     GUARD,
-    INNER_BOUNDARY,
     NO_CONVERSATION,
     could_be_torn_year,
     find_trace,
@@ -174,7 +174,7 @@ def _reads_back_plain(trace: str, lines: list[str]) -> bool:
     return (
         find_trace(lines) == 0
         and "\0" not in trace
-        and INNER_BOUNDARY.search(trace) is None
+        and BEFORE_BOUNDARY.search(trace.encode()) is None
         and last not in EMPTY_LINES
         and not is_torn_first_line(last)
         and not could_be_torn_year(last)

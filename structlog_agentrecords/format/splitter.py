@@ -10,10 +10,10 @@ import re
 from functools import cache
 
 from . import diagnosis
-from .blocks import AT_BOUNDARY, BEFORE_BOUNDARY, Block, record_spans
+from .blocks import Block, record_spans
 from .decoding import Decoder
 from .errors import RecordError, UnreadRecordsError
-from .grammar import FIRST_LINE
+from .grammar import AT_BOUNDARY, BEFORE_BOUNDARY, FIRST_LINE
 from .newlines import Newlines
 from .preamble import EXPORT_LINE, Preamble
 from .turns import TURN_LINE

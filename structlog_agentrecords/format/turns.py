@@ -7,7 +7,7 @@ from typing import TypeGuard
 
 from .errors import excerpt
 from .grammar import NO_CONVERSATION
-from .json_load import load_fields
+from .json_load import load_json
 from .records import Event, Problems
 from .times import read_time
 
@@ -40,7 +40,7 @@ def parse_json_line(line: str, zone: tzinfo | None, problems: Problems) -> Event
     if not line.strip():
         return None
     try:
-        event = load_fields(line)
+        event = load_json(line)
     except ValueError as error:
         problems.append((0, f"torn or invalid JSON ({error}): {excerpt(line)}"))
         return None

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..format.grammar import NO_CONVERSATION, OTHER_FIELDS, RECORD_KEYS
 from ..format.json_dump import dump_json
-from ..format.json_load import load_fields
+from ..format.json_load import load_json
 from ..format.records import Event
 from ..format.times import moment_of
 
@@ -63,12 +63,12 @@ def _frame_events(frame: Any) -> Iterator[Event]:
     for start in range(0, len(frame), _ROWS_AT_ONCE):
         for row in zip(*(_values(frame, name, start) for name in names), strict=True):
             event = {n: value for n, value in zip(names, row, strict=True) if value is not None}
-            event.update({name: load_fields(event[name]) for name in as_json if name in event})
+            event.update({name: load_json(event[name]) for name in as_json if name in event})
             if OTHER_FIELDS in as_json and isinstance(event.get(OTHER_FIELDS), dict):
                 event.update(event.pop(OTHER_FIELDS))
             if str(event.get("exception")).startswith("[{"):  # structlog made it a list of dicts.
                 with suppress(ValueError):
-                    event["exception"] = load_fields(event["exception"])
+                    event["exception"] = load_json(event["exception"])
             if event.get("history") is False:
                 del event["history"]
             yield {"event": ""} | event
@@ -90,9 +90,11 @@ def _is_json(frame: Any, name: str) -> bool:
         for value in _values(frame, name, start):
             if value is None:
                 continue
+            if not isinstance(value, str):
+                return False
             try:
-                loaded = load_fields(value)
-            except (TypeError, ValueError):
+                loaded = load_json(value)
+            except ValueError:
                 return False
             if dump_json(loaded) != value:  # We would have spelt it otherwise.
                 return False

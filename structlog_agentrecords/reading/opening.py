@@ -17,7 +17,7 @@ from .options import ReadOptions
 from .sources import Input
 
 # A merge holds a chunk of every file.
-_MERGED_CHUNK_BYTES = 8 * 1024 * 1024
+_MERGED_CHUNK_BYTES = 16 * 1024 * 1024
 _MIN_CHUNK_BYTES = 4 * 1024
 
 

@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from structlog_agentrecords.format import json_dump, json_load
-from structlog_agentrecords.format.json_load import load_fields
+from structlog_agentrecords.format.json_load import load_json
 
 from ..strategies import json_values, names
 
@@ -23,7 +23,7 @@ def without_orjson(original):
 
 
 def codec_of(dump, load):
-    return SimpleNamespace(dump_json=dump.dump_json, load_fields=load.load_fields)
+    return SimpleNamespace(dump_json=dump.dump_json, load_json=load.load_json)
 
 
 fields = codec_of(json_dump, json_load)
@@ -42,7 +42,7 @@ def test_json_values_come_back_equal_and_of_their_type(value):
     for codec in (fields, plain):
         text = codec.dump_json(value)
         assert "\n" not in text
-        assert repr(json.loads(text.encode())) == repr(codec.load_fields(text)) == repr(value)
+        assert repr(json.loads(text.encode())) == repr(codec.load_json(text)) == repr(value)
 
 
 @fewer
@@ -69,7 +69,7 @@ def attempt(load, text):
 @example('{"a":-0}')
 @example('{"a":1,"a":2}')
 def test_orjson_reads_what_json_does(text):
-    assert attempt(load_fields, text) == attempt(plain.load_fields, text)
+    assert attempt(load_json, text) == attempt(plain.load_json, text)
 
 
 @either
@@ -90,7 +90,7 @@ def test_whatever_depth_is_written_can_be_read(codec, depth):
     value = {}
     for _ in range(depth):
         value = {"a": value}
-    read = codec.load_fields(codec.dump_json(value))
+    read = codec.load_json(codec.dump_json(value))
     for _ in range(200):
         read = read["a"]
     assert read == "<nested too deeply>"
@@ -98,4 +98,4 @@ def test_whatever_depth_is_written_can_be_read(codec, depth):
 
 def test_brackets_in_strings_and_side_by_side_are_not_nesting():
     value = {"a": '\\"' + "[" * 500, "b": [[]] * 500}
-    assert load_fields(json.dumps(value)) == value
+    assert load_json(json.dumps(value)) == value
