@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, timezone, tzinfo
-from itertools import accumulate, islice
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from ..extras import require
@@ -17,7 +17,7 @@ from ..format.json_load import load_json
 from ..format.records import Event
 from ..format.times import BEFORE_ALL, microseconds
 from ..format.values import escape_surrogates
-from .schema import FieldType, Schema, Sparse, values_of
+from .schema import FieldType, Schema, Sparse
 
 if TYPE_CHECKING:
     import polars as pl
@@ -47,6 +47,12 @@ class Batch:
     sparse: Sparse
     places: pl.Series | None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # One frame is pickled three times as fast as its columns. A key may be no valid name.
+        columns = [*self.own.values(), *self.dense.values()]
+        frame = pl.DataFrame({str(number): column for number, column in enumerate(columns)})
+        return _unpickled, (self.schema, frame, list(self.dense), self.sparse, self.places)
+
     def pop_field(self, key: str, kind: type | None) -> pl.Series:
         """Give up a field's column, as that plain type or else as JSON text."""
         if key in self.dense and _stored_as(self.schema.types[key]) is kind:
@@ -73,20 +79,33 @@ class Batch:
         return {row: load_json(one) if is_json else one for row, one in rows if one is not None}
 
 
+def _unpickled(schema: Schema, frame: pl.DataFrame, keys: list[str], *rest: Any) -> Batch:
+    columns = iter(frame.get_columns())
+    own = dict(zip(schema.own_columns, columns, strict=False))
+    return Batch(schema, own, dict(zip(keys, columns, strict=True)), *rest)
+
+
 def batches(events: Iterable[Event], like: Schema) -> Iterator[Batch]:
-    """*events* as batches: at least one, so that there is a frame even of no events."""
+    """*events* as batches. The last one is empty, so that there is a frame even of no events."""
     rest = iter(events)
-    yield batch_of([], like)
-    while some := list(islice(rest, BATCH_EVENTS)):
-        yield batch_of(some, like)
+    while (batch := batch_of(rest, BATCH_EVENTS, like)).schema.height:
+        yield batch
+    yield batch
 
 
-def batch_of(events: Sequence[Event], like: Schema, places: list[int] | None = None) -> Batch:
+def batch_of(
+    events: Iterable[Event], most: int, like: Schema, places: list[int] | None = None
+) -> Batch:
+    """The first of *events*, up to *most*."""
     schema = Schema(like.zone, like.fields, like.locate)
-    dense, sparse = schema.observe(events)
-    own = {name: _own_column(name, values_of(events, name)) for name in like.own_columns}
-    columns = {key: series_of(one, _stored_as(schema.types[key])) for key, one in dense.items()}
-    return Batch(schema, own, columns, sparse, None if places is None else series_of(places, int))
+    own, dense, sparse = schema.observe(events, most)
+    return Batch(
+        schema,
+        {name: _own_column(name, values) for name, values in own.items()},
+        {key: series_of(values, _stored_as(schema.types[key])) for key, values in dense.items()},
+        sparse,
+        None if places is None else series_of(places, int),
+    )
 
 
 def batch_of_json(

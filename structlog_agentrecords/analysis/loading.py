@@ -66,9 +66,9 @@ def _batches(files: Iterable[File], like: Schema) -> Iterator[Batch]:
                 events += parser.events([content])
                 places += [file * FILE_PLACES + content.line] * (len(events) - len(places))
                 if len(events) >= BATCH_EVENTS:
-                    yield batch_of(events, like, places)
+                    yield batch_of(events, len(events), like, places)
                     events, places = [], []
-    yield batch_of(events, like, places)
+    yield batch_of(events, len(events), like, places)
 
 
 def _decode_ahead(files: Iterable[File], like: Schema) -> Iterator[_Decoded]:

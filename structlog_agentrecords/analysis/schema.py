@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from itertools import chain, repeat
+from itertools import islice
 from types import NoneType
 from typing import Any
 
@@ -81,15 +81,34 @@ class Schema:
         self.height = 0
         self.types: dict[str, FieldType] = defaultdict(FieldType)
 
-    def observe(self, events: Sequence[Event]) -> tuple[Dense, Sparse]:
-        """Learn the fields of *events*, and return their values."""
-        dense, sparse = self._values(events)
-        self.height += len(events)
-        for key, values in dense.items():
-            self.types[key].learn(values)
+    def observe(self, events: Iterable[Event], most: int) -> tuple[Dense, Dense, Sparse]:
+        """Learn up to *most* events. Returns their own columns, and their fields in two parts.
+
+        No event is kept, so that a batch fits the processor's cache.
+        """
+        values = _Values(most, [*self.own_columns, *(self.fields or ())])
+        paths = [key for key in self.fields or () if "." in key]
+        row = -1
+        for row, event in enumerate(islice(events, most)):
+            for key, value in event.items():
+                values[key][row] = value
+            for path in paths:
+                if (value := field_value(event, path)) is not MISSING:
+                    values[path][row] = value
+        self.height += row + 1
+        wanted = values.keys() if self.fields is None else self.fields
+        own = {name: values.pop(name)[: row + 1] for name in self.own_columns}
+        dense = {key: values[key][: row + 1] for key in wanted if type(values.get(key)) is list}
+        sparse = {key: values[key] for key in wanted if type(values.get(key)) is dict}
+        # A log record may have a field called `history`, which its own column cannot hold.
+        has_others = not set(map(type, own["history"])) <= {bool, NoneType}
+        if has_others and (self.fields is None or "history" in self.fields):
+            dense["history"] = [None if type(flag) is bool else flag for flag in own["history"]]
+        for key, column in dense.items():
+            self.types[key].learn(column)
         for key, by_row in sparse.items():
             self.types[key].learn(list(by_row.values()))
-        return dense, sparse
+        return own, dense, sparse
 
     def update(self, other: Schema) -> None:
         """Learn what *other* has."""
@@ -126,32 +145,16 @@ class Schema:
         common = sorted(key for key in types.keys() - {OTHER_FIELDS} if types[key].count >= least)
         return sorted(heapq.nlargest(MAX_FIELD_COLUMNS, common, lambda key: types[key].count))
 
-    def _values(self, events: Sequence[Event]) -> tuple[Dense, Sparse]:
-        wanted = set().union(*events) if self.fields is None else set(self.fields)
-        keys = wanted.difference(self.own_columns)
-        sparse: Sparse = defaultdict(dict)
-        if self.fields is None and len(keys) > _MAX_DENSE_KEYS:
-            counts = Counter(chain.from_iterable(events))
-            rare = keys.difference(heapq.nlargest(_MAX_DENSE_KEYS, keys, counts.__getitem__))
-            keys -= rare
-            for row, event in enumerate(events):
-                for key in rare.intersection(event):
-                    sparse[key][row] = event[key]
-        dense = {key: values_of(events, key) for key in keys}
-        for path in keys.intersection(self.fields or ()):
-            if "." in path:
-                found = map(field_value, events, repeat(path))
-                dense[path] = [None if value is MISSING else value for value in found]
-        # A log record may have a field called `history`, which its own column cannot hold.
-        flags = values_of(events, "history") if "history" in wanted else []
-        if not set(map(type, flags)) <= {bool, NoneType}:
-            dense["history"] = [None if type(flag) is bool else flag for flag in flags]
-        return dense, sparse
 
+class _Values(dict[str, Any]):
+    """Each key's values by row. Once there are many keys, a new one gets a dict and not a list."""
 
-def values_of(events: Sequence[Event], key: str) -> list[Any]:
-    """Each event's value for *key*, or `None`."""
-    return list(map(dict.get, events, repeat(key)))
+    def __init__(self, height: int, keys: list[str]) -> None:
+        super().__init__((key, [None] * height) for key in keys)
+        self._height = height
+
+    def __missing__(self, key: str) -> Any:
+        return self.setdefault(key, [None] * self._height if len(self) < _MAX_DENSE_KEYS else {})
 
 
 def _checked_keys(fields: str | Iterable[str] | None) -> list[str] | None:

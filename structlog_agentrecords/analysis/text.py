@@ -32,7 +32,6 @@ _AGENT_COLORS = (33, 35, 133, 130, 37, 99, 64, 163, 31, 135, 28, 69)
 _PLAIN_WORD = re.compile(r'[^\s\[\]"=]+')
 _PLAIN_NAME = re.compile(r'[^\s\[\]"]+(?: [^\s\[\]"]+)*')
 _MAX_INLINE_JSON_CHARS = 80
-_MAX_LABELS = 1024
 # Most field values are texts or numbers, which need no general JSON dumper.
 DUMPERS: dict[type, Callable[[Any], str]] = defaultdict(
     lambda: dump_json, {str: encode_basestring, int: repr, float: repr}
@@ -111,7 +110,6 @@ class TextRenderer:
         # By first appearance, since hashed names would share colours even in a small cast.
         self._agent_colors: defaultdict[str, int] = defaultdict(cycle(_AGENT_COLORS).__next__)
         self._dim = (f"\x1b[{_DIM}m", "\x1b[0m") if color else ("", "")
-        self._labels = _Labels()
         self._head = lru_cache(maxsize=1024)(self._new_head)
 
     def render(self, entry: Entry) -> str:
@@ -164,17 +162,14 @@ class TextRenderer:
         return visible_text(str(self._values.cut(text))).replace("\n", _MESSAGE)
 
     def _fields(self, fields: dict[str, Any]) -> str:
-        labels, pairs = self._labels, []
-        for key, value in fields.items():
-            text = encode_basestring(value) if type(value) is str else DUMPERS[type(value)](value)
-            pairs.append(labels[key] + text)
-        line = " ".join(pairs)
+        line = _template(*fields) % (*[DUMPERS[type(one)](one) for one in fields.values()],)
         if self._texts or len(line) > (self._values.max_chars or len(line)):
             shown = list(fields.items())[: self._texts.max_lines if self._texts else None]
-            line = " ".join(f"{labels[key]}{self._values.cut(dump_json(v))}" for key, v in shown)
+            line = " ".join(f"{_word(key)}={self._values.cut(dump_json(v))}" for key, v in shown)
             if rest := len(fields) - len(shown):
                 line += f" [{more(rest, 'field')}]"
-        return visible_line(line)
+        # JSON has escaped all other controls in ASCII.
+        return line if line.isascii() and "\x7f" not in line else visible_line(line)
 
     def _failure(self, entry: Entry) -> str:
         error = entry.error and str(self._values.cut(entry.error))
@@ -200,13 +195,10 @@ def _name(name: str | None) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else dump_json(name)
 
 
-class _Labels(dict[object, str]):
-    """`key=` for each key. A lookup in a dict is faster than a call of a cached function."""
-
-    def __missing__(self, key: object) -> str:
-        if len(self) >= _MAX_LABELS:
-            self.clear()
-        return self.setdefault(key, f"{_word(key)}=")
+@lru_cache(maxsize=256)
+def _template(*keys: str) -> str:
+    """A line of fields, with a place for each value."""
+    return " ".join(_word(key).replace("%", "%%") + "=%s" for key in keys)
 
 
 def _word(key: object) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import IO
 
-from ..format.json_dump import dump_json
+from ..format.json_dump import dump_json, dump_time
 from ..format.records import Event
 from ..format.visible import visible_line
 
@@ -19,7 +19,7 @@ def write_jsonl(events: Iterable[Event], file: IO[bytes]) -> None:
     is_watched = file.isatty()
     for event in events:
         if event["timestamp"] is not None:
-            event["timestamp"] = event["timestamp"].isoformat()
+            event["timestamp"] = dump_time(event["timestamp"])
         file.write(f"{strict_json(event)}\n".encode())
         if is_watched:
             file.flush()

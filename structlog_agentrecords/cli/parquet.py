@@ -15,8 +15,8 @@ from ..extras import require
 from ..format.records import Event
 from .spool import spooled
 
-_BATCH_BYTES = 256 * 1024  # its events fit the processor's cache
-_BATCHES_IN_ROW_GROUP = 32
+_BATCH_BYTES = 1024 * 1024
+_BATCHES_IN_ROW_GROUP = 8
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
@@ -48,14 +48,13 @@ def write_parquet(
     def pickled_batches(rest: Iterator[Event]) -> Iterator[bytes]:
         # Records may be of any size, so each batch's size sets the next one's length.
         length = 16
-        while some := list(islice(rest, length)):
-            batch = batch_of(some, schema)
+        while (batch := batch_of(rest, length, schema)).schema.height:
             schema.update(batch.schema)
             yield (data := pickle.dumps(batch))
             length = min(2 * length, 1 + length * _BATCH_BYTES // len(data))
 
     with spooled(pickled_batches(iter(events)), spool_folder) as batches:
-        types = join([batch_of([], schema)], schema).to_arrow().schema
-        with parquet.ParquetWriter(file, types, compression="zstd") as writer:
+        types = join([batch_of([], 0, schema)], schema).to_arrow().schema
+        with parquet.ParquetWriter(file, types, compression="zstd", use_dictionary=False) as writer:
             while group := list(islice(batches, _BATCHES_IN_ROW_GROUP)):
                 writer.write_table(join(list(map(pickle.loads, group)), schema).to_arrow())

@@ -10,6 +10,7 @@ from math import isfinite
 from typing import IO, Any
 
 from ..format.grammar import OTHER_FIELDS, RECORD_COLUMNS
+from ..format.json_dump import dump_time
 from ..format.records import Event
 from ..format.values import escape_surrogates, unique_key
 from ..format.visible import visible_text
@@ -18,7 +19,9 @@ from .spool import spooled
 
 # Where ids are used as keys, a column for each would make the file grow with their square.
 _MAX_COLUMNS = 1000
-_BATCH_CHARS = 256 * 1024
+_BATCH_BYTES = 64 * 1024
+# It ends a row until the row's padding is known. UTF-8 has no such byte.
+_ROW_END = b"\xff"
 _MAX_CACHED_CHARS = 30
 _MAX_CACHED_TEXTS = 4096
 # Some spreadsheets trim a cell first, and some take the full-width signs.
@@ -29,17 +32,15 @@ def write_csv(events: Iterable[Event], file: IO[bytes], spool_folder: str | None
     columns = _Columns()
     is_watched = file.isatty()
 
-    def write(rows: list[str], padding: str = "") -> None:
-        end = padding + ("\n" if is_watched else "\r\n")
-        text = end.join([*rows, ""])
-        # A lone surrogate becomes the text of its escape.
-        file.write((visible_text(text) if is_watched else text).encode(errors="backslashreplace"))
+    def write(rows: bytes, padding: bytes = b"") -> None:
+        rows = rows.replace(_ROW_END, padding + (b"\n" if is_watched else b"\r\n"))
+        file.write(visible_text(rows.decode()).encode() if is_watched else rows)
 
     with spooled(columns.batches(events), spool_folder) as batches:
         headings = columns.headings()
-        write([",".join(map(_text_cell, headings))])
+        write(",".join(map(_text_cell, headings)).encode() + _ROW_END)
         for width, rows in batches:
-            write(rows, "," * (len(headings) - width))
+            write(rows, b"," * (len(headings) - width))
 
 
 class _Columns:
@@ -50,17 +51,17 @@ class _Columns:
         self._has_others = False
         self._texts = _TextCells()
 
-    def batches(self, events: Iterable[Event]) -> Iterator[tuple[int, list[str]]]:
-        """Lists of rows that have the same number of cells, each after that number."""
-        rows: list[str] = []
-        width = size = 0
+    def batches(self, events: Iterable[Event]) -> Iterator[tuple[int, bytes]]:
+        """Runs of rows that have the same number of cells, each after that number."""
+        rows, width = bytearray(), 0
         for cells in map(self._cells, events):
-            if len(cells) != width or size > _BATCH_CHARS:
-                yield width, rows
-                width, rows, size = len(cells), [], 0
-            rows.append(",".join(cells))
-            size += len(rows[-1])
-        yield width, rows
+            if len(cells) != width or len(rows) > _BATCH_BYTES:
+                yield width, bytes(rows)
+                rows, width = bytearray(), len(cells)
+            # A lone surrogate becomes the text of its escape.
+            rows += ",".join(cells).encode("utf-8", "backslashreplace")
+            rows += _ROW_END
+        yield width, bytes(rows)
 
     def _cells(self, event: Event) -> list[str]:
         places, texts = self._places, self._texts
@@ -128,7 +129,7 @@ _CELL_OF_TYPE: dict[type, Callable[[Any], str]] = {
     float: _float_cell,
     bool: lambda value: "true" if value else "false",
     type(None): lambda _: "",
-    datetime: datetime.isoformat,
+    datetime: dump_time,
     list: _json_cell,
     dict: _json_cell,
 }

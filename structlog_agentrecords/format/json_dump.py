@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from datetime import datetime, timezone
 from typing import Any
 
 from .grammar import RECORD_KEYS
@@ -34,6 +35,15 @@ def encode_json(value: Any, indent: bool = False) -> bytes:
         # JSON reads two surrogates that make a pair as one character, so write them as one.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     return text.encode(errors="backslashreplace")
+
+
+def dump_time(moment: datetime) -> str:
+    """`moment.isoformat()`, which takes four times as long."""
+    if orjson is not None and type(zone := moment.tzinfo) is timezone:
+        offset = zone.utcoffset(None)
+        if not (offset.seconds % 60 or offset.microseconds):  # orjson would round it.
+            return orjson.dumps(moment).decode()[1:-1]
+    return moment.isoformat()
 
 
 def _needs_no_walk(value: object) -> bool:
