@@ -62,17 +62,18 @@ def merge_scope(event: EventDict, episode_ids: bool) -> None:
     A value that is the very object in the key's variable came from `merge_contextvars`, and may be
     stale. Other variables are left alone, as a processor may have removed their keys on purpose.
     """
-    bound = bound_agent, bound_conversation, bound_state = _AGENT.get(), _CONV.get(), _STATE.get()
-    agent, conversation, state, episode = resolve(bound)
+    bound_agent, bound_conversation, bound_state = _AGENT.get(), _CONV.get(), _STATE.get()
+    agent, conversation, state, episode = resolve(bound_agent, bound_conversation, bound_state)
     # This runs for every record, and a loop would double its time.
-    if agent is not UNBOUND and event.get("agent", bound_agent) is bound_agent:
+    if agent is not UNBOUND and ("agent" not in event or event["agent"] is bound_agent):
         event["agent"] = agent
-    if (
-        conversation is not UNBOUND
-        and event.get("conversation", bound_conversation) is bound_conversation
+    if conversation is not UNBOUND and (
+        "conversation" not in event or event["conversation"] is bound_conversation
     ):
         event["conversation"] = conversation
-    if state is not UNBOUND and event.get("episode_state", bound_state) is bound_state:
+    if state is not UNBOUND and (
+        "episode_state" not in event or event["episode_state"] is bound_state
+    ):
         event["episode_state"] = state.state if type(state) is SharedEpisode else state
     if episode_ids and episode is not None:
         event.setdefault("episode_id", episode.id)

@@ -12,8 +12,9 @@ import os
 from base64 import b32encode
 from collections.abc import Callable, Mapping
 from contextvars import Context, ContextVar
+from dataclasses import dataclass
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 from structlog.contextvars import bind_contextvars
 
@@ -57,7 +58,8 @@ class SharedEpisode:
         return type(state) is str and self._bound.get(state) is state
 
 
-class Position(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Position:
     agent: object
     conversation: object
     state: object
@@ -79,12 +81,8 @@ RUN_FINDERS: list[Callable[[], Position | None]] = []
 """Each asks a framework which of its runs the present code is in. None of them may raise."""
 
 
-def bound_values() -> tuple[object, object, object]:
-    return _AGENT.get(), _CONVERSATION.get(), _STATE.get()
-
-
 def resolve(
-    bound: tuple[object, object, object],
+    agent: object, conversation: object, state: object
 ) -> tuple[object, object, object, SharedEpisode | None]:
     """The present agent, conversation, state and episode, given what the variables hold."""
     position = SCOPE_POSITION.get()
@@ -92,13 +90,13 @@ def resolve(
         # Of two positions that both hold here, the later is the inner one.
         if (run := find_run()) is not None and run.serial > position.serial:
             position = run
-    agent, conversation, state = bound
-    then, episode = position.bound, position.episode
-    if agent is then[0]:
+    episode = position.episode
+    then_agent, then_conversation, then_state = position.bound
+    if agent is then_agent:
         agent = position.agent
-    if conversation is then[1]:
+    if conversation is then_conversation:
         conversation = position.conversation
-    if state is then[2]:
+    if state is then_state:
         state = position.state
     elif episode is not None and episode.has_bound(state):
         state = episode
@@ -107,8 +105,8 @@ def resolve(
 
 def position_here(bindings: Mapping[str, object]) -> Position:
     """The present position, with *bindings* in place of its keys. This binds nothing."""
-    bound = bound_values()
-    agent, conversation, state, episode = resolve(bound)
+    bound = _AGENT.get(), _CONVERSATION.get(), _STATE.get()
+    agent, conversation, state, episode = resolve(*bound)
     state = bindings.get("episode_state", state)
     return Position(
         bindings.get("agent", agent),

@@ -32,7 +32,7 @@ def decode_json(data: bytes) -> Any:
     if len(data) > 2 * MAX_DEPTH and _is_too_deep(data):
         raise ValueError(f"nested more than {MAX_DEPTH} deep")
     # orjson would read an integer beyond 64 bits as a float.
-    if orjson is not None and data.translate(_DIGITS_TO_ZERO).find(_LONG_NUMBER) < 0:
+    if orjson is not None and not data.translate(_DIGITS_TO_ZERO).partition(_LONG_NUMBER)[1]:
         try:
             return orjson.loads(data)
         except ValueError:

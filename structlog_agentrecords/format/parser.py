@@ -18,7 +18,8 @@ from .records import Event, Problems, is_more_than_a_word, read_body, split_name
 from .times import line_time_reader, read_time
 from .turns import parse_json_line
 
-_CONTINUATION = CONTINUATION.encode()
+_LF = ord("\n")
+_replace_continuations = re.compile(CONTINUATION.encode()).sub  # Faster than `bytes.replace`.
 _match_record = RECORD.match
 _read_iso = datetime.fromisoformat
 _NOT_UTF8 = "bytes that are not valid in the file's encoding were replaced; pass encoding="
@@ -129,7 +130,7 @@ class BlockParser:
             read_fields = partial(self._read_fields, level)
             message, fields = read_body(body, int(time[:4]), read_fields, problems)
         else:
-            message = text.replace(_CONTINUATION, b"\n").decode()
+            message = (_replace_continuations(b"\n", text) if _LF in text else text).decode()
         name = name.decode()
         if self._names or "agent" in fields or "logger" in fields:
             named = fields.get("logger", fields.get("agent")) if level else fields.get("agent")

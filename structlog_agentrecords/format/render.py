@@ -105,16 +105,19 @@ class RecordRenderer:
         elif level_overrides or scope_overrides or name_overrides:
             written = {**level_overrides, **scope_overrides, **name_overrides, **fields}
 
-        text = message.encode("utf-8", "backslashreplace")
+        try:
+            text = message.encode()
+        except UnicodeEncodeError:
+            text = escape_surrogates(message).encode()
         if "\n" in message:
             text = text.replace(b"\n", _CONTINUATION)
         if trace is not None:
-            rest = b"\n" + _with_trace(written, trace)
+            before, rest, after = b"\n", _with_trace(written, trace), b""
         elif written or message.endswith("\r"):  # A last CR could pass for a Windows line end.
-            rest = b"\n\t%b\n" % encode_json(written)
+            before, rest, after = b"\n\t", encode_json(written), b"\n"
         else:
-            rest = b"\n"
-        record = b"".join((time, column, brackets, name, text, rest))
+            before, rest, after = b"", b"", b"\n"
+        record = b"".join((time, column, brackets, name, text, before, rest, after))
         if len(record) <= MAX_RECORD_BYTES:
             return file_name, record
 

@@ -63,7 +63,7 @@ class Recorder(AgentFiles):
         if method_name == "exception" and "exception" not in event:
             event.setdefault("exc_info", True)
         merge_scope(event, self.episode_ids)
-        name = getattr(event.get("_record", logger), "name", None)
+        name = getattr(event["_record"] if "_record" in event else logger, "name", None)
         if name is not None and isinstance(name, str) and "logger_name" not in event:
             event.setdefault("logger", name)
         if "timestamp" in event and _is_roughly_now(event["timestamp"]):
