@@ -116,6 +116,8 @@ def batch_of_json(
     schema.height = own.height
     columns = {}
     for key in fields.keys() & (fields if like.fields is None else like.fields):
+        if not fields[key].count():
+            continue
         texts = fields[key].replace("null", None)
         starts = texts.str.head(1)
         kinds = {_KIND_OF_START.get(start, "number") for start in starts.drop_nulls().unique()}

@@ -14,6 +14,9 @@ from ..format.blocks import Block
 from ..format.errors import RecordError
 from ..format.grammar import escape_name
 from ..format.records import Event
+from ..format.times import microseconds
+from ..reading.filters import value_tests
+from ..reading.options import ReadOptions
 from ..reading.parsing import FileParser
 from .columns import BATCH_EVENTS, FILE_PLACES, Batch, batch_of, batch_of_json, series_of
 from .plain_records import decode
@@ -87,7 +90,7 @@ def _groups(files: Iterable[File]) -> Iterator[list[_Item]]:
     items = (
         _Item(number, parser, content)
         for number, (parser, contents) in enumerate(files)
-        for content in chain(contents, [None])
+        for content in chain(parser.candidates(contents), [None])
     )
     for _, alike in groupby(items, lambda item: (item.parser.names, item.parser.owner)):
         group, size = [], 0
@@ -104,10 +107,11 @@ def _decode(group: list[_Item], like: Schema) -> _Decoded:
     parser = group[0].parser
     names = [*parser.names, parser.owner or ""]
     blocks = [item.content if isinstance(item.content, Block) else _NO_BLOCK for item in group]
-    # The filter and nested fields work on events.
+    options = parser.options
+    # These filters and nested fields work on events.
     if (
         sum(len(block.data) for block in blocks) < MIN_GROUP_BYTES
-        or parser.options.has_filter
+        or (options.kind, options.text, options.where) != (None, None, None)
         or any("." in key for key in like.fields or ())
         or len(parser.names) > 1
         or not all(name.isprintable() and escape_name(name) == name for name in names)
@@ -116,6 +120,10 @@ def _decode(group: list[_Item], like: Schema) -> _Decoded:
     own, fields, others = decode(
         blocks, like.zone, names[0] if parser.names else None, parser.owner
     )
+    if options.has_filter:
+        is_selected = _is_selected(own, options)
+        own = own.filter(is_selected)
+        fields = {key: values.filter(is_selected) for key, values in fields.items()}
     files = pl.Series([item.file for item in group]).gather(own["block"])
     paths = series_of([item.parser.path for item in group], str).gather(own["block"])
     own = own.with_columns(source_file=paths, source_line="line")
@@ -124,3 +132,15 @@ def _decode(group: list[_Item], like: Schema) -> _Decoded:
         for at, block in others
     ]
     return [batch_of_json(own, fields, like, files * FILE_PLACES + own["line"])], rest
+
+
+def _is_selected(own: pl.DataFrame, options: ReadOptions) -> pl.Series:
+    is_selected = own["timestamp"].is_not_null()
+    for key, test in value_tests(options).items():
+        passing = series_of(list(filter(test, own[key].unique().to_list())), str)
+        is_selected &= own[key].is_in(passing.implode(), nulls_equal=True)
+    if options.since is not None:
+        is_selected &= own["timestamp"] >= microseconds(options.since)
+    if options.until is not None:
+        is_selected &= own["timestamp"] < microseconds(options.until)
+    return is_selected

@@ -91,7 +91,7 @@ def decode(
     fields = {key: values.filter(is_plain) for key, values in members.items()}
     return Decoded(
         records.select(*grammar.RECORD_COLUMNS, "block", "line").filter(is_plain),
-        {key: one for key, one in fields.items() if one.count() and key not in grammar.RECORD_KEYS},
+        {key: one for key, one in fields.items() if key not in grammar.RECORD_KEYS},
         others,
     )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
+from itertools import starmap
 from typing import Any
 
 from ..format.grammar import LOCATION_KEYS, RECORD_KEYS
@@ -49,18 +50,26 @@ def field_value(value: Any, path: str) -> Any:
     return MISSING
 
 
+def value_tests(options: ReadOptions) -> dict[str, Callable[[Any], object]]:
+    """The filters that judge by one value which repeats, by its key. Frames ask once for each."""
+    tests: dict[str, Callable[[Any], object]] = {
+        key: wanted.__contains__
+        for key in ("conversation", "agent", "episode_state")
+        if (wanted := getattr(options, key)) is not None
+    }
+    if (least := options.level) is not None:
+        tests["level"] = lambda level: level_number(level) >= least
+    return tests
+
+
 def _tests(options: ReadOptions) -> Iterator[Test]:
     """The cheapest come first."""
-    for key in ("conversation", "agent", "episode_state"):
-        if (wanted := getattr(options, key)) is not None:
-            yield _is_one_of(key, wanted)
-    since, until, least, kinds = options.since, options.until, options.level, options.kind
+    yield from starmap(_on_key, value_tests(options).items())
+    since, until, kinds = options.since, options.until, options.kind
     if since is not None:
         yield lambda event: (moment := event["timestamp"]) and moment >= since
     if until is not None:
         yield lambda event: (moment := event["timestamp"]) and moment < until
-    if least is not None:
-        yield lambda event: level_number(event.get("level")) >= least
     if kinds is not None:
         yield lambda event: _kind_of(event) in kinds or ("message" in kinds and is_message(event))
     if isinstance(options.where, dict):
@@ -69,8 +78,8 @@ def _tests(options: ReadOptions) -> Iterator[Test]:
         yield _has_text(options.text, options.locate)
 
 
-def _is_one_of(key: str, wanted: frozenset[str | None]) -> Test:
-    return lambda event: event[key] in wanted
+def _on_key(key: str, test: Callable[[Any], object]) -> Test:
+    return lambda event: test(event.get(key))
 
 
 def _kind_of(event: Event) -> str:

@@ -42,15 +42,20 @@ class FileParser:
         )
         self._searches = searches_for(options)
 
+    def candidates(self, items: Iterable[Block | RecordError]) -> Iterator[Block | RecordError]:
+        """*items*, less most of the records that the filters cannot select."""
+        for item in items:
+            yield from candidates(item, self._searches) if isinstance(item, Block) else [item]
+
     def events(self, items: Iterable[Block | RecordError]) -> Iterator[Event]:
         """The selected events in *items*, lazily. Each problem is reported when it is reached."""
         return select(chain.from_iterable(self._parse(items)), self.options)
 
     def all_events(self, items: Iterable[Block | RecordError]) -> Iterator[Event]:
-        """The same, and then the count of the problems that got no warning."""
+        """The same for the candidates, and then the count of the problems that got no warning."""
 
         def and_finish() -> Iterator[Block | RecordError]:
-            yield from items
+            yield from self.candidates(items)
             self.reporter.finish()
 
         return self.events(and_finish())
@@ -60,7 +65,7 @@ class FileParser:
             if isinstance(item, RecordError):
                 self.reporter.report(item)
             else:
-                yield from map(self._parser.parse, candidates(item, self._searches))
+                yield self._parser.parse(item)
 
 
 def merge_by_time(files: Iterable[Iterable[Event]]) -> Iterator[Event]:

@@ -93,6 +93,9 @@ def assert_same_as_read(source, **options):
         {"agent_name": "Al é", "max_record_bytes": 80},
         {"agent_name": "\ud800"},
         {"level": "error", "since": "2026-10-21 18:00:01"},
+        {"agent": ["Al", "Bo"], "episode_state": [None, "run"], "until": "2026-10-21 18:00:01"},
+        {"conversation": ["-", "007", "\ud800"], "level": "info"},
+        {"kind": "history"},
     ],
     ids=ascii,
 )
@@ -162,10 +165,11 @@ def test_what_we_usually_write_needs_no_parser(tmp_path, exact_time):
     ):
         files(None, "info", {"event": "one\ntwo", "agent": "Alice", **more})
     files.close()
-    expected = from_events(tmp_path)
+    expected, porters = from_events(tmp_path), from_events(tmp_path, agent="Night Porter")
     with mock.patch.object(BlockParser, "parse", side_effect=AssertionError):
         assert_frame_equal(ar.to_polars(tmp_path), expected)
-    assert expected.height == 4
+        assert_frame_equal(ar.to_polars(tmp_path, agent="Night Porter", since="1h"), porters)
+    assert (expected.height, porters.height) == (4, 1)
 
 
 def test_problems_come_file_by_file_and_warnings_are_capped(tmp_path):
