@@ -21,7 +21,7 @@ from .format.interruptions import reraise_interruption
 from .format.levels import level_number, min_level_of
 from .format.values import to_text, unique_key
 from .writing.console import Console, is_echo
-from .writing.files import FileOptions
+from .writing.files import FileKeywords
 from .writing.recorder import Recorder
 from .writing.redactor import Redactor
 from .writing.stamps import LOGGING_TYPES, expect_record
@@ -66,7 +66,7 @@ def configure(
     exact_time: bool = False,
     episode_ids: bool = False,
     max_chars: int | None = 200,
-    **options: Unpack[FileOptions],
+    **options: Unpack[FileKeywords],
 ) -> Recorder:
     """Give structlog a stock chain around a `Recorder`. Replaces any earlier configuration.
 

@@ -25,7 +25,7 @@ else:
     pl = require("polars")
 
 # Enough to make each call into polars worth its cost, and few enough for the processor's cache.
-BATCH_EVENTS = 500
+TABLE_EVENTS = 500
 FILE_PLACES = 2**40
 """A record's place is its file's number times this, plus its line's."""
 
@@ -34,7 +34,7 @@ _KIND_OF_START = {'"': "str", "t": "bool", "f": "bool", "[": "list", "{": "dict"
 
 
 @dataclass
-class Batch:
+class Table:
     """Some records as columns, which take far less room than events. It can be pickled.
 
     A field's type is known only when all records have been seen, so `join` settles it.
@@ -79,27 +79,27 @@ class Batch:
         return {row: load_json(one) if is_json else one for row, one in rows if one is not None}
 
 
-def _unpickled(schema: Schema, frame: pl.DataFrame, keys: list[str], *rest: Any) -> Batch:
+def _unpickled(schema: Schema, frame: pl.DataFrame, keys: list[str], *rest: Any) -> Table:
     columns = iter(frame.get_columns())
     own = dict(zip(schema.own_columns, columns, strict=False))
-    return Batch(schema, own, dict(zip(keys, columns, strict=True)), *rest)
+    return Table(schema, own, dict(zip(keys, columns, strict=True)), *rest)
 
 
-def batches(events: Iterable[Event], like: Schema) -> Iterator[Batch]:
-    """*events* as batches. The last one is empty, so that there is a frame even of no events."""
+def tables(events: Iterable[Event], like: Schema) -> Iterator[Table]:
+    """*events* as tables. The last one is empty, so that there is a frame even of no events."""
     rest = iter(events)
-    while (batch := batch_of(rest, BATCH_EVENTS, like)).schema.height:
-        yield batch
-    yield batch
+    while (table := table_of(rest, TABLE_EVENTS, like)).schema.height:
+        yield table
+    yield table
 
 
-def batch_of(
+def table_of(
     events: Iterable[Event], most: int, like: Schema, places: list[int] | None = None
-) -> Batch:
+) -> Table:
     """The first of *events*, up to *most*."""
     schema = Schema(like.zone, like.fields, like.locate)
     own, dense, sparse = schema.observe(events, most)
-    return Batch(
+    return Table(
         schema,
         {name: _own_column(name, values) for name, values in own.items()},
         {key: series_of(values, _stored_as(schema.types[key])) for key, values in dense.items()},
@@ -108,9 +108,9 @@ def batch_of(
     )
 
 
-def batch_of_json(
+def table_of_json(
     own: pl.DataFrame, fields: dict[str, pl.Series], like: Schema, places: pl.Series
-) -> Batch:
+) -> Table:
     """The same for fields that are compact JSON text, with no integer of over 15 digits."""
     schema = Schema(like.zone, like.fields, like.locate)
     schema.height = own.height
@@ -127,7 +127,7 @@ def batch_of_json(
             kinds = kinds - {"number"} | {"float" if has_point else "int" for has_point in points}
         schema.types[key] = FieldType(texts.count(), kinds)
         columns[key] = _from_json(texts, _stored_as(schema.types[key]))
-    return Batch(schema, {name: own[name] for name in like.own_columns}, columns, {}, places)
+    return Table(schema, {name: own[name] for name in like.own_columns}, columns, {}, places)
 
 
 def _from_json(texts: pl.Series, kind: type | None) -> pl.Series:
@@ -147,7 +147,7 @@ def _stored_as(seen: FieldType) -> type | None:
     return None if seen.kinds == {"int", "float"} else seen.plain_type
 
 
-def join(parts: Sequence[Batch], schema: Schema, *, merge: bool = False) -> pl.DataFrame:
+def join(parts: Sequence[Table], schema: Schema, *, merge: bool = False) -> pl.DataFrame:
     """One frame of *parts*, whose columns *schema* has learnt.
 
     The parts are used up a column at a time, so that the records are never held twice.

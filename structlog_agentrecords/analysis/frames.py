@@ -37,7 +37,7 @@ def to_polars(
         progress: Show a progress bar.
     """
     require("polars")
-    from .columns import batches, join
+    from .columns import join, tables
     from .loading import load
 
     checked = ReadOptions(**options)
@@ -46,7 +46,7 @@ def to_polars(
     with ExitStack() as stack:
         if progress:
             scan.on_bytes = stack.enter_context(progress_bar(scan.total_bytes)).update
-        parts = list(load(scan.files(), schema) if scan.inputs else batches(scan.events(), schema))
+        parts = list(load(scan.files(), schema) if scan.inputs else tables(scan.events(), schema))
     for part in parts:
         schema.update(part.schema)
     return join(parts, schema, merge=len(scan.inputs) > 1)

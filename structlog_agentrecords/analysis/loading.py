@@ -1,4 +1,4 @@
-"""Files' blocks as batches: polars decodes the plain records, and `read`'s parser the others."""
+"""Files' blocks as tables: polars decodes the plain records, and `read`'s parser the others."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ..format.times import microseconds
 from ..reading.filters import value_tests
 from ..reading.options import ReadOptions
 from ..reading.parsing import FileParser
-from .columns import BATCH_EVENTS, FILE_PLACES, Batch, batch_of, batch_of_json, series_of
+from .columns import FILE_PLACES, TABLE_EVENTS, Table, series_of, table_of, table_of_json
 from .plain_records import decode
 from .schema import Schema
 
@@ -40,22 +40,22 @@ class _Item(NamedTuple):
     """`None` is the file's end."""
 
 
-_Decoded = tuple[list[Batch], list[_Item]]
+_Decoded = tuple[list[Table], list[_Item]]
 """What polars has decoded of a group, and what it has left."""
 _NO_BLOCK = Block(b"", 0, False)
 
 
-def load(files: Iterable[File], like: Schema) -> Iterator[Batch]:
+def load(files: Iterable[File], like: Schema) -> Iterator[Table]:
     """The selected records of *files*, in no order but each with its place, for `join`."""
     # Until they are joined, a text that repeats takes 4 bytes in a row, and not 16.
     codes = pl.Categorical(pl.Categories.random())
-    for batch in _batches(files, like):
-        for name in batch.own.keys() & _REPEATING:
-            batch.own[name] = batch.own[name].cast(codes)
-        yield batch
+    for table in _tables(files, like):
+        for name in table.own.keys() & _REPEATING:
+            table.own[name] = table.own[name].cast(codes)
+        yield table
 
 
-def _batches(files: Iterable[File], like: Schema) -> Iterator[Batch]:
+def _tables(files: Iterable[File], like: Schema) -> Iterator[Table]:
     events: list[Event] = []
     places: list[int] = []
     for plain, rest in _decode_ahead(files, like):
@@ -68,10 +68,10 @@ def _batches(files: Iterable[File], like: Schema) -> Iterator[Batch]:
             else:
                 events += parser.events([content])
                 places += [file * FILE_PLACES + content.line] * (len(events) - len(places))
-                if len(events) >= BATCH_EVENTS:
-                    yield batch_of(events, len(events), like, places)
+                if len(events) >= TABLE_EVENTS:
+                    yield table_of(events, len(events), like, places)
                     events, places = [], []
-    yield batch_of(events, len(events), like, places)
+    yield table_of(events, len(events), like, places)
 
 
 def _decode_ahead(files: Iterable[File], like: Schema) -> Iterator[_Decoded]:
@@ -131,7 +131,7 @@ def _decode(group: list[_Item], like: Schema) -> _Decoded:
         group[at] if blocks[at] is _NO_BLOCK else group[at]._replace(content=block)
         for at, block in others
     ]
-    return [batch_of_json(own, fields, like, files * FILE_PLACES + own["line"])], rest
+    return [table_of_json(own, fields, like, files * FILE_PLACES + own["line"])], rest
 
 
 def _is_selected(own: pl.DataFrame, options: ReadOptions) -> pl.Series:

@@ -20,7 +20,7 @@ from ..reading.opening import new_splitter, split
 from ..reading.options import ReadOptions
 from ..reading.parsing import FileParser
 from ..reading.sources import DISK, Input
-from .columns import Batch, join
+from .columns import Table, join
 from .frames import as_pandas
 from .loading import File, load
 from .schema import Schema
@@ -114,14 +114,14 @@ class Partition:
 
     def survey(self, empty: Schema) -> tuple[Schema, list[FileRange]]:
         schema = copy.deepcopy(empty)
-        batches, ranges = self._read(empty)
-        for batch in batches:
-            schema.update(batch.schema)
+        tables, ranges = self._read(empty)
+        for table in tables:
+            schema.update(table.schema)
         return schema, ranges
 
     def load(self, schema: Schema) -> pd.DataFrame:
-        batches, ranges = self._read(schema)
-        parts = list(batches)
+        tables, ranges = self._read(schema)
+        parts = list(tables)
         for surveyed, part in zip(self.ranges, ranges, strict=True):
             if part.checksum != surveyed.checksum:
                 reason = "rotated, rewritten or removed since to_dask was called; call it again"
@@ -129,7 +129,7 @@ class Partition:
         frame = as_pandas(join(parts, schema), schema.zone)
         return frame.set_axis(pd.RangeIndex(self.rows.start, self.rows.stop))
 
-    def _read(self, schema: Schema) -> tuple[Iterator[Batch], list[FileRange]]:
+    def _read(self, schema: Schema) -> tuple[Iterator[Table], list[FileRange]]:
         ranges = [copy.copy(part) for part in self.ranges]  # a task must not change its input
         return load((part.open(self.options) for part in ranges), schema), ranges
 

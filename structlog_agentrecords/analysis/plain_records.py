@@ -56,7 +56,7 @@ class Decoded(NamedTuple):
     fields: dict[str, pl.Series]
     """Their fields, each value as JSON text."""
     others: list[tuple[int, Block]]
-    """Each run of other records, with the number of the block that it is from."""
+    """Each streak of other records, with the number of the block that it is from."""
 
 
 def decode(
@@ -76,12 +76,12 @@ def decode(
     # A candidate that is not plain may be the rest of the record before it.
     is_plain &= (is_plain | (records["start"] == 0)).shift(-1, fill_value=True)
 
-    runs = records.select(
-        "block", "line", "start", end=pl.col("start").shift(-1), run=is_plain.rle_id()
+    streaks = records.select(
+        "block", "line", "start", end=pl.col("start").shift(-1), streak=is_plain.rle_id()
     )
     spans = (
-        runs.filter(~is_plain)
-        .group_by("block", "run", maintain_order=True)
+        streaks.filter(~is_plain)
+        .group_by("block", "streak", maintain_order=True)
         .agg(pl.col("line", "start").first(), pl.col("end").last())
     )
     others = [

@@ -60,7 +60,7 @@ class FieldType:
 
 
 class Schema:
-    """Learns a table's columns from all of its events, a batch at a time.
+    """Learns a frame's columns from all of its events, some at a time.
 
     Args:
         zone: The zone in which times are shown; UTC by default.
@@ -84,7 +84,7 @@ class Schema:
     def observe(self, events: Iterable[Event], most: int) -> tuple[Dense, Dense, Sparse]:
         """Learn up to *most* events. Returns their own columns, and their fields in two parts.
 
-        No event is kept, so that a batch fits the processor's cache.
+        No event is kept, as many of them would not fit the processor's cache.
         """
         values = _Values(most, [*self.own_columns, *(self.fields or ())])
         paths = [key for key in self.fields or () if "." in key]

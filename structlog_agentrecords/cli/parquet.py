@@ -15,14 +15,14 @@ from ..extras import require
 from ..format.records import Event
 from .spool import spooled
 
-_BATCH_BYTES = 1024 * 1024
-_BATCHES_IN_ROW_GROUP = 8
+_TABLE_BYTES = 1024 * 1024
+_TABLES_IN_ROW_GROUP = 8
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @contextmanager
 def _collecting_rarely() -> Iterator[None]:
-    """Each batch would set off the garbage collector, which finds no cycle among its events."""
+    """Each table would set off the garbage collector, which finds no cycle among its events."""
     before = gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
@@ -41,20 +41,20 @@ def write_parquet(
     locate: bool,
 ) -> None:
     parquet = require("pyarrow.parquet")
-    from ..analysis.columns import batch_of, join
+    from ..analysis.columns import join, table_of
 
     schema = Schema(zone, locate=locate)
 
-    def pickled_batches(rest: Iterator[Event]) -> Iterator[bytes]:
-        # Records may be of any size, so each batch's size sets the next one's length.
+    def pickled_tables(rest: Iterator[Event]) -> Iterator[bytes]:
+        # Records may be of any size, so each table's size sets the next one's length.
         length = 16
-        while (batch := batch_of(rest, length, schema)).schema.height:
-            schema.update(batch.schema)
-            yield (data := pickle.dumps(batch))
-            length = min(2 * length, 1 + length * _BATCH_BYTES // len(data))
+        while (table := table_of(rest, length, schema)).schema.height:
+            schema.update(table.schema)
+            yield (data := pickle.dumps(table))
+            length = min(2 * length, 1 + length * _TABLE_BYTES // len(data))
 
-    with spooled(pickled_batches(iter(events)), spool_folder) as batches:
-        types = join([batch_of([], 0, schema)], schema).to_arrow().schema
+    with spooled(pickled_tables(iter(events)), spool_folder) as tables:
+        types = join([table_of([], 0, schema)], schema).to_arrow().schema
         with parquet.ParquetWriter(file, types, compression="zstd", use_dictionary=False) as writer:
-            while group := list(islice(batches, _BATCHES_IN_ROW_GROUP)):
+            while group := list(islice(tables, _TABLES_IN_ROW_GROUP)):
                 writer.write_table(join(list(map(pickle.loads, group)), schema).to_arrow())

@@ -12,13 +12,13 @@ T = TypeVar("T")
 
 
 @contextmanager
-def spooled(batches: Iterable[T], folder: str | None) -> Iterator[Iterator[T]]:
-    """Store all *batches* in a temporary file in *folder*, and then give them again."""
+def spooled(items: Iterable[T], folder: str | None) -> Iterator[Iterator[T]]:
+    """Store all *items* in a temporary file in *folder*, and then give them again."""
     # The file has no name, so only our own pickles come out of it.
     with TemporaryFile(dir=folder) as file:
         count = 0
-        for batch in batches:
-            pickle.dump(batch, file)
+        for item in items:
+            pickle.dump(item, file)
             count += 1
         file.seek(0)
         yield (pickle.load(file) for _ in range(count))

@@ -19,7 +19,7 @@ from .spool import spooled
 
 # Where ids are used as keys, a column for each would make the file grow with their square.
 _MAX_COLUMNS = 1000
-_BATCH_BYTES = 64 * 1024
+_BUFFER_BYTES = 64 * 1024
 # It ends a row until the row's padding is known. UTF-8 has no such byte.
 _ROW_END = b"\xff"
 _MAX_CACHED_CHARS = 30
@@ -36,10 +36,10 @@ def write_csv(events: Iterable[Event], file: IO[bytes], spool_folder: str | None
         rows = rows.replace(_ROW_END, padding + (b"\n" if is_watched else b"\r\n"))
         file.write(visible_text(rows.decode()).encode() if is_watched else rows)
 
-    with spooled(columns.batches(events), spool_folder) as batches:
+    with spooled(columns.rows(events), spool_folder) as spool:
         headings = columns.headings()
         write(",".join(map(_text_cell, headings)).encode() + _ROW_END)
-        for width, rows in batches:
+        for width, rows in spool:
             write(rows, b"," * (len(headings) - width))
 
 
@@ -51,11 +51,11 @@ class _Columns:
         self._has_others = False
         self._texts = _TextCells()
 
-    def batches(self, events: Iterable[Event]) -> Iterator[tuple[int, bytes]]:
-        """Runs of rows that have the same number of cells, each after that number."""
+    def rows(self, events: Iterable[Event]) -> Iterator[tuple[int, bytes]]:
+        """The rows, several at a time, each time with their number of cells."""
         rows, width = bytearray(), 0
         for cells in map(self._cells, events):
-            if len(cells) != width or len(rows) > _BATCH_BYTES:
+            if len(cells) != width or len(rows) > _BUFFER_BYTES:
                 yield width, bytes(rows)
                 rows, width = bytearray(), len(cells)
             # A lone surrogate becomes the text of its escape.

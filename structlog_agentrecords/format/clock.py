@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
+from functools import lru_cache
 from time import time_ns
+from typing import Any
 
+from .grammar import CLOCK, DATE
 from .times import moment_of
 
 _SECOND_CHARS = len("2026-10-21 18:00:00")
 # A lookup is faster than formatting a number.
 _THREE_DIGITS = [f"{number:03}" for number in range(1000)]
-_FRACTION_AND_Z = re.compile(r"\.([0-9]{6})Z")
+# Such as `TimeStamper` writes.
+_UTC_TEXT = re.compile(rf"({DATE}T{CLOCK})\.([0-9]{{6}})Z")
 
 
 class Clock:
@@ -19,35 +23,27 @@ class Clock:
 
     def __init__(self, zone: tzinfo | None) -> None:
         self._zone = zone
-        # Each is one value, so that no thread sees one second's key with another's text.
-        self._present = (0, b"", "", "")
-        self._given = ("", b"", "", "")
+        self._second: Any = lru_cache(maxsize=2)(
+            lambda second: (moment := moment_of(second, zone)) and _around_fraction(moment)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Clock, (self._zone,)
 
     def now(self) -> tuple[bytes, str]:
-        start, line, before, after = self._present
-        micros = (time_ns() - start) // 1000
-        if not (0 <= micros < 1_000_000 and line):
-            second, micros = divmod(start // 1000 + micros, 1_000_000)
-            moment = datetime.fromtimestamp(second, UTC).astimezone(self._zone)
-            line, before, after = _around_fraction(moment)
-            self._present = (second * 10**9, line, before, after)
+        second, micros = divmod(time_ns() // 1000, 1_000_000)
+        line, before, after = self._second(second)
         return line, f"{before}{_THREE_DIGITS[micros // 1000]}{_THREE_DIGITS[micros % 1000]}{after}"
 
     def at(self, timestamp: object) -> tuple[bytes, str] | None:
         """The same for an event's `timestamp`; `None` if that is no time."""
-        second, fraction = "", None
-        if type(timestamp) is str:  # Such as `TimeStamper` writes.
-            second = timestamp[:_SECOND_CHARS]
-            fraction = _FRACTION_AND_Z.fullmatch(timestamp, _SECOND_CHARS)
-        key, line, before, after = self._given
-        if fraction and second == key:
-            return line, f"{before}{fraction[1]}{after}"
-        if (moment := moment_of(timestamp, self._zone)) is None:
+        if type(timestamp) is str and (text := _UTC_TEXT.fullmatch(timestamp)):
+            parts, fraction = self._second(f"{text[1]}Z"), text[2]
+        elif moment := moment_of(timestamp, self._zone):
+            parts, fraction = _around_fraction(moment), f"{moment.microsecond:06}"
+        else:
             return None
-        line, before, after = _around_fraction(moment)
-        if fraction:
-            self._given = (second, line, before, after)
-        return line, f"{before}{moment.microsecond:06}{after}"
+        return parts and (parts[0], f"{parts[1]}{fraction}{parts[2]}")
 
 
 def _around_fraction(moment: datetime) -> tuple[bytes, str, str]:

@@ -50,7 +50,7 @@ def has_cr_line_ends(line: bytes | bytearray) -> bool:
 
 
 def hidden_records(data: bytes) -> Iterator[tuple[int, int, str]]:
-    """The start and end of each run of records in a block that is hidden, and the cause."""
+    """The start and end of each streak of records in a block that is hidden, and the cause."""
     # One byte is searched for many times faster than several.
     if any(hider[-1] in data and hider in data for hider in _HIDERS) and _SUSPECT.search(data):
         for found in _UNINDENTED.finditer(data):

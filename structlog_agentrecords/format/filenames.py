@@ -30,10 +30,10 @@ def percent_encode(text: str) -> str:
 
 def file_stem(agent: str) -> str:
     """The name of *agent*'s files, less the extension: safe anywhere, and no other agent's."""
-    pieces = [percent_encode(char) if _is_unsafe(char) else char for char in agent]
+    parts = [percent_encode(char) if _is_unsafe(char) else char for char in agent]
     if agent.startswith(".") or _is_device(agent):
-        pieces[0] = percent_encode(agent[0])
-    stem = "".join(pieces) or _EMPTY_STEM
+        parts[0] = percent_encode(agent[0])
+    stem = "".join(parts) or _EMPTY_STEM
     if len(stem.encode()) <= _MAX_STEM_BYTES:
         return stem
     from hashlib import sha256

@@ -11,7 +11,7 @@ from .grammar import BOUNDARY
 
 _SAMPLE_BYTES = 64 * 1024
 # logback lets a message end in CR, so a few such records in a row prove nothing.
-_LONG_RUN = 50
+_LONG_STREAK = 50
 # No message can put a CR at the end of a fields line.
 _FIELDS_WITH_CRLF = re.compile(rb".*+\n(?:  .*+\n)*+\t\{.*\}\r\Z")
 _CRLF_END = re.compile(rf"\r\n++(?={BOUNDARY}|\Z)".encode())
@@ -27,9 +27,9 @@ class Newlines:
         self._is_watching = newline is None
         self._held: list[Block | RecordError] = []
         self._sampled = 0
-        # A run is records in a row that end alike. Its kind is whether they end in CRLF.
-        self._run_kind: bool | None = None
-        self._run_length = self._run_line = 0
+        # A streak is records in a row that end alike. Its kind is whether they end in CRLF.
+        self._streak_kind: bool | None = None
+        self._streak_length = self._streak_line = 0
         self._long_kinds: set[bool] = set()
         self._has_crlf_fields = False
 
@@ -46,7 +46,7 @@ class Newlines:
                 self._is_watching = False
                 line = item.line + item.data.count(b"\n", 0, start)
                 self._held += [item._replace(data=item.data[:start])] if start else []
-                self._held.append(RecordError(MIXED_NEWLINES, self._path, self._run_line))
+                self._held.append(RecordError(MIXED_NEWLINES, self._path, self._streak_line))
                 item = item._replace(data=item.data[start:], line=line)
         self._held.append(item)
 
@@ -62,23 +62,23 @@ class Newlines:
 
     def _find_mix(self, block: Block) -> int | None:
         """Judge each record's end. Give the start of the one that proves a mix, if one does."""
-        data, proof, run_start = block.data, None, None
+        data, proof, streak_start = block.data, None, None
         if self.is_crlf:
             is_uniform = not _LF_END.search(data)
         else:
             is_uniform = b"\r" not in data or not _CRLF_END.search(data)
         kind = bool(self.is_crlf)
         for start, end in record_spans(data, len(data), False):
-            if is_uniform and self._run_kind is kind and kind in self._long_kinds:
-                break  # the rest only makes a long run longer
+            if is_uniform and self._streak_kind is kind and kind in self._long_kinds:
+                break  # the rest only makes a long streak longer
             if record := data[start:end].rstrip(b"\n"):
                 self._judge(record, end - start)
-                run_start = start if self._run_length == 1 else run_start
+                streak_start = start if self._streak_length == 1 else streak_start
             if len(self._long_kinds) > 1 or (self._has_crlf_fields and self.is_crlf is False):
                 proof = start
                 break
-        if run_start is not None:
-            self._run_line = block.line + data.count(b"\n", 0, run_start)
+        if streak_start is not None:
+            self._streak_line = block.line + data.count(b"\n", 0, streak_start)
         return proof
 
     def _judge(self, record: bytes, size: int) -> None:
@@ -87,9 +87,9 @@ class Newlines:
             self._sampled += size
             if not has_crlf or self._sampled >= _SAMPLE_BYTES:
                 self.is_crlf = has_crlf
-        self._run_length = self._run_length + 1 if has_crlf is self._run_kind else 1
-        self._run_kind = has_crlf
-        if self._run_length >= _LONG_RUN:
+        self._streak_length = self._streak_length + 1 if has_crlf is self._streak_kind else 1
+        self._streak_kind = has_crlf
+        if self._streak_length >= _LONG_STREAK:
             self._long_kinds.add(has_crlf)
         if has_crlf and _FIELDS_WITH_CRLF.match(record):
             self._has_crlf_fields = True

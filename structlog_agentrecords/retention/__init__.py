@@ -21,10 +21,8 @@ A file is replaced unless that could lose a record or leave the text behind, and
 
 from __future__ import annotations
 
-from datetime import tzinfo
+from typing import Any
 
-from ..format.splitter import MAX_RECORD_BYTES
-from ..reading.reporting import OnProblem
 from ..reading.sources import Source
 from .selectors import NOT_GIVEN, erase_options
 from .sweep import erase_files
@@ -39,13 +37,7 @@ def erase(
     agent: object = NOT_GIVEN,
     before: object = NOT_GIVEN,
     dry_run: bool = False,
-    tz: tzinfo | str | None = None,
-    encoding: str | None = None,
-    newline: str | None = None,
-    agent_name: str | None = None,
-    agent_from_file: bool = False,
-    on_problem: OnProblem = "warn",
-    max_record_bytes: int = MAX_RECORD_BYTES,
+    **options: Any,
 ) -> int:
     """Remove the records that match all the selectors given, and return their number.
 
@@ -54,24 +46,14 @@ def erase(
         conversation, agent: One value or several, as for `read`.
         before: What `read` takes for `until`, such as `"30d"`.
         dry_run: Count the records, and change nothing.
-        tz, encoding, newline, agent_name, agent_from_file, on_problem, max_record_bytes:
-            As for `read`.
+        options: As for `read`, less its filters and `locate`.
 
     Raises:
         ValueError: No selector was given, or one is `None` or empty.
         OSError: Some files could not be read or changed. It names each; the others are done.
     """
-    options = erase_options(
-        {"conversation": conversation, "agent": agent, "before": before},
-        tz=tz,
-        encoding=encoding,
-        newline=newline,
-        agent_name=agent_name,
-        agent_from_file=agent_from_file,
-        on_problem=on_problem,
-        max_record_bytes=max_record_bytes,
-    )
-    results = list(erase_files(source, options, dry_run=dry_run))
+    selectors = {"conversation": conversation, "agent": agent, "before": before}
+    results = list(erase_files(source, erase_options(selectors, **options), dry_run=dry_run))
     count = sum(result.records for result in results)
     if errors := [result.error for result in results if result.error]:
         done = f"{count:,} {'found' if dry_run else 'erased'} in the other files"

@@ -21,13 +21,13 @@ def blank_records(snapshot: Snapshot) -> None:
     # Linux would append whatever the offset says.
     fcntl.fcntl(fd, fcntl.F_SETFL, fcntl.fcntl(fd, fcntl.F_GETFL) & ~os.O_APPEND)
     # To a reader the empty lines are part of the record before them, which must not get too long.
-    max_run_bytes = snapshot.options.max_record_bytes // 4
-    run_start = run_end = 0
+    max_gap_bytes = snapshot.options.max_record_bytes // 4
+    gap_start = gap_end = 0
     for span in snapshot.spans():
-        run_start, run_end = (run_start if span.start == run_end else span.start), span.end
+        gap_start, gap_end = (gap_start if span.start == gap_end else span.start), span.end
         if span.mark is None:
             continue
-        if run_start > 0 and run_end - run_start > max_run_bytes:
+        if gap_start > 0 and gap_end - gap_start > max_gap_bytes:
             raise OSError(
                 "it is in use or has another hard link, and too much in a row would have to be "
                 "blanked; erase again when it is closed or rotated"

@@ -7,13 +7,17 @@ from datetime import timedelta
 from typing import Any
 
 from ..format.times import time_bound, zone_of
-from ..reading.options import ReadOptions, one_or_several
+from ..reading.options import FILTERS, ReadOptions, one_or_several
 
 NOT_GIVEN = object()
 
 
 def erase_options(selectors: Mapping[str, object], **read_options: Any) -> ReadOptions:
     """The options under which the reader gives exactly the records to erase."""
+    if refused := sorted(read_options.keys() & {*FILTERS, "locate"}):
+        raise TypeError(
+            f"erase takes no {refused[0]}=; it selects by conversation, agent and before"
+        )
     given = {name: value for name, value in selectors.items() if value is not NOT_GIVEN}
     if not given:
         raise ValueError("erase needs a selector: conversation, agent or before")

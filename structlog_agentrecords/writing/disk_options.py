@@ -8,15 +8,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class DiskOptions:
-    """Checked when made, so that a wrong option never fails a log call.
-
-    Args:
-        max_bytes: Rotate a file to `<name>.1` before a record would take it past this size.
-        backups: How many rotated files to keep for each; all of them by default.
-        fsync: Wait for the disk after each record, so that it survives a power loss.
-        mode: The permissions of new files, less the umask.
-        on_error: Called with the exception of each failure, in place of a line on stderr.
-    """
+    """Checked when made, so that a wrong option never fails a log call. See `AgentFiles`."""
 
     max_bytes: int | None = None
     backups: int | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, MutableMapping
 from datetime import tzinfo
-from typing import Any, TypedDict
+from typing import Any, TypedDict, Unpack
 
 from ..context.delivery import confirm_delivery
 from ..format.render import RecordRenderer, RenderOptions
@@ -15,17 +15,22 @@ from .handover import LAST_MASKED, Redactors, take_redactors
 from .stamps import claim, expect_record
 
 
-class FileOptions(TypedDict, total=False):
-    """The keywords that `Recorder` and `configure` pass on to `AgentFiles`, for type checkers."""
+class DiskKeywords(TypedDict, total=False):
+    """`DiskOptions` as keywords, for type checkers."""
 
-    tz: tzinfo | str | None
-    fields: bool
-    default_agent: str
     max_bytes: int | None
     backups: int | None
     fsync: bool
     mode: int
     on_error: Callable[[Exception], object] | None
+
+
+class FileKeywords(DiskKeywords, total=False):
+    """What `Recorder` and `configure` pass on to `AgentFiles`, for type checkers."""
+
+    tz: tzinfo | str | None
+    fields: bool
+    default_agent: str
 
 
 class AgentFiles:
@@ -52,20 +57,13 @@ class AgentFiles:
         exact_time: bool = False,
         fields: bool = True,
         default_agent: str = "app",
-        max_bytes: int | None = None,
-        backups: int | None = None,
-        fsync: bool = False,
-        mode: int = 0o600,
-        on_error: Callable[[Exception], object] | None = None,
+        **disk_options: Unpack[DiskKeywords],
     ) -> None:
         rendering = RenderOptions(
             tz=tz, exact_time=exact_time, fields=fields, default_agent=default_agent
         )
-        disk = DiskOptions(
-            max_bytes=max_bytes, backups=backups, fsync=fsync, mode=mode, on_error=on_error
-        )
         self._renderer = RecordRenderer(rendering, in_agents_file=True)
-        self.appender = Appender(directory, disk)
+        self.appender = Appender(directory, DiskOptions(**disk_options))
         self.directory = self.appender.directory
         """The folder's absolute path."""
         self.redactors_before: Redactors = ()

@@ -13,7 +13,7 @@ from structlog.contextvars import merge_contextvars
 from ..context.merge import is_unmerged, merge_agent_context, merge_scope, merge_variables
 from ..format.times import zone_of
 from ..format.values import to_json
-from .files import AgentFiles, FileOptions
+from .files import AgentFiles, FileKeywords
 from .redactor import Redactor
 from .turn_log import TurnAuditor, redactor_for
 
@@ -44,7 +44,7 @@ class Recorder(AgentFiles):
         exact_time: bool = True,
         episode_ids: bool = True,
         max_chars: int | None = 200,
-        **options: Unpack[FileOptions],
+        **options: Unpack[FileKeywords],
     ) -> None:
         super().__init__(directory, exact_time=exact_time, **options)
         if not isinstance(episode_ids, bool):
@@ -63,7 +63,7 @@ class Recorder(AgentFiles):
         if method_name == "exception" and "exception" not in event:
             event.setdefault("exc_info", True)
         merge_scope(event, self.episode_ids)
-        name = getattr(event["_record"] if "_record" in event else logger, "name", None)
+        name = getattr(event.get("_record", logger), "name", None)
         if name is not None and isinstance(name, str) and "logger_name" not in event:
             event.setdefault("logger", name)
         if "timestamp" in event and _is_roughly_now(event["timestamp"]):

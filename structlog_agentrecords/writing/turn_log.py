@@ -20,8 +20,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, MutableMapping
     from datetime import tzinfo
-    from typing import Any
+    from typing import Any, Unpack
 
+    from .files import DiskKeywords
     from .redactor import Redactor
 
 _UNKNOWN_AGENT = "unknown"
@@ -129,7 +130,7 @@ class TurnLog(TurnAuditor):
         max_chars: Where the two texts are cut; `None` keeps them whole.
         redact: `True` or a `Redactor`, to mask the texts before they are cut.
         exact_time: Also write `exact_timestamp`, which has microseconds.
-        max_bytes, backups, fsync, mode, on_error: As for `AgentFiles`.
+        disk_options: As for `AgentFiles`.
     """
 
     def __init__(
@@ -139,17 +140,10 @@ class TurnLog(TurnAuditor):
         max_chars: int | None = 200,
         redact: bool | Redactor = False,
         exact_time: bool = False,
-        max_bytes: int | None = None,
-        backups: int | None = None,
-        fsync: bool = False,
-        mode: int = 0o600,
-        on_error: Callable[[Exception], object] | None = None,
+        **disk_options: Unpack[DiskKeywords],
     ) -> None:
-        options = DiskOptions(
-            max_bytes=max_bytes, backups=backups, fsync=fsync, mode=mode, on_error=on_error
-        )
         folder = conversations_folder(librefang_home()) if directory is None else directory
-        appender = Appender(folder, options)
+        appender = Appender(folder, DiskOptions(**disk_options))
         super().__init__(
             appender, max_chars=max_chars, redactor=redactor_for(redact), exact_time=exact_time
         )

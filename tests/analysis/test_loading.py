@@ -112,16 +112,16 @@ def test_a_field_with_one_spelling(value, tmp_path):
     assert assert_same_as_read(tmp_path).height == 2
 
 
-def test_a_type_is_that_of_all_batches(tmp_path, monkeypatch):
+def test_a_type_is_that_of_all_tables(tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "GROUP_BYTES", 1)
-    monkeypatch.setattr(loading, "BATCH_EVENTS", 1)
+    monkeypatch.setattr(loading, "TABLE_EVENTS", 1)
     early = {"number": 1, "mixed": "x", "late": None, "both": 1, "text": 'a"\n', "flag": True}
     late = {"number": 0.5, "mixed": 1, "late": 2, "both": 2.5, "flag": False}
     for name, fields in (("a", [early]), ("b", [late, {"both": 3}]), ("c", [{"both": "é"}])):
         lines = (json.dumps(one, separators=(",", ":")) for one in fields)
         (tmp_path / f"{name}.log").write_text("".join(f"{HEAD}\t{line}\n" for line in lines))
     frame = assert_same_as_read(tmp_path)
-    monkeypatch.setattr(columns, "BATCH_EVENTS", 1)
+    monkeypatch.setattr(columns, "TABLE_EVENTS", 1)
     assert_frame_equal(from_events(tmp_path), frame)
     assert frame.select(*early).rows() == [
         (1.0, '"x"', None, "1", 'a"\n', True),

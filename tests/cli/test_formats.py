@@ -13,7 +13,7 @@ import structlog_agentrecords as ar
 
 from .running import ALICE, command_without, record, run
 
-# More than one batch of the spool, with a field that comes late and one that changes its type.
+# More than one item of the spool, with a field that comes late and one that changes its type.
 LATE = record("x" * 2**20, {"n": 1}) * 3 + record("last", {"n": 0.5, "late": "\ud800"})
 
 

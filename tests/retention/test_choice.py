@@ -135,7 +135,9 @@ def test_a_record_goes_only_if_it_matches_all_the_selectors(tmp_path, selectors,
         ({"before": ""}, ValueError, "before must be"),
         ({"before": 30}, TypeError, "before must be"),
         ({"before": timedelta(days=-30)}, ValueError, "before is negative"),
-        ({"agent": "A", "level": "error"}, TypeError, "level"),
+        ({"agent": "A", "level": "error"}, TypeError, "takes no level="),
+        ({"agent": "A", "until": "1d"}, TypeError, "takes no until="),
+        ({"agent": "A", "conversations": "c"}, TypeError, "'conversations'"),
     ],
 )
 def test_a_missing_or_mistaken_selector_erases_nothing(tmp_path, selectors, error, cause):

@@ -46,15 +46,15 @@ def mask_json(text: str, mask_value: Callable[[Any], Any]) -> str | None:
 
 
 def _with_changes(text: str, value: Any, masked: Any) -> str:
-    pieces: list[str] = []
+    parts: list[str] = []
     done = position = 0
     for old, new in _in_text_order(value, masked):
         start = _PUNCTUATION.match(text, position).end()  # type: ignore[union-attr]
         position = start + 1 if old is _OPENING else _DECODER.raw_decode(text, start)[1]
         if new is not old:
-            pieces += text[done:start], dump_json(new)
+            parts += text[done:start], dump_json(new)
             done = position
-    return "".join([*pieces, text[done:]])
+    return "".join([*parts, text[done:]])
 
 
 def _in_text_order(old: Any, new: Any) -> Iterator[tuple[Any, Any]]:
