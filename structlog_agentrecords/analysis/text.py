@@ -32,6 +32,7 @@ _AGENT_COLORS = (33, 35, 133, 130, 37, 99, 64, 163, 31, 135, 28, 69)
 _PLAIN_WORD = re.compile(r'[^\s\[\]"=]+')
 _PLAIN_NAME = re.compile(r'[^\s\[\]"]+(?: [^\s\[\]"]+)*')
 _MAX_INLINE_JSON_CHARS = 80
+_MAX_LABELS = 1024
 # Most field values are texts or numbers, which need no general JSON dumper.
 DUMPERS: dict[type, Callable[[Any], str]] = defaultdict(
     lambda: dump_json, {str: encode_basestring, int: repr, float: repr}
@@ -162,12 +163,16 @@ class TextRenderer:
         return visible_text(str(self._values.cut(text))).replace("\n", _MESSAGE)
 
     def _fields(self, fields: dict[str, Any]) -> str:
-        line = _template(*fields) % (*[DUMPERS[type(one)](one) for one in fields.values()],)
+        line = ""
+        for key, value in fields.items():
+            text = encode_basestring(value) if type(value) is str else DUMPERS[type(value)](value)
+            line += f" {_LABELS[key]}{text}"
         if self._texts or len(line) > (self._values.max_chars or len(line)):
             shown = list(fields.items())[: self._texts.max_lines if self._texts else None]
-            line = " ".join(f"{_word(key)}={self._values.cut(dump_json(v))}" for key, v in shown)
+            line = "".join(f" {_LABELS[key]}{self._values.cut(dump_json(v))}" for key, v in shown)
             if rest := len(fields) - len(shown):
                 line += f" [{more(rest, 'field')}]"
+        line = line[1:]
         # JSON has escaped all other controls in ASCII.
         return line if line.isascii() and "\x7f" not in line else visible_line(line)
 
@@ -195,10 +200,17 @@ def _name(name: str | None) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else dump_json(name)
 
 
-@lru_cache(maxsize=256)
-def _template(*keys: str) -> str:
-    """A line of fields, with a place for each value."""
-    return " ".join(_word(key).replace("%", "%%") + "=%s" for key in keys)
+class _Labels(dict[str, str]):
+    """`key=` for each key. A lookup in a dict is faster than a call of a cached function."""
+
+    def __missing__(self, key: str) -> str:
+        if len(self) >= _MAX_LABELS:
+            self.clear()
+        self[key] = label = f"{_word(key)}="
+        return label
+
+
+_LABELS = _Labels()
 
 
 def _word(key: object) -> str:

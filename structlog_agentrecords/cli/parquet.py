@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import pickle
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from datetime import tzinfo
 from itertools import islice
 from typing import IO
@@ -17,21 +15,8 @@ from .spool import spooled
 
 _TABLE_BYTES = 1024 * 1024
 _TABLES_IN_ROW_GROUP = 8
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
-@contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Each table would set off the garbage collector, which finds no cycle among its events."""
-    before = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
-
-
-@_collecting_rarely()
 def write_parquet(
     events: Iterable[Event],
     file: IO[bytes],

@@ -39,11 +39,11 @@ def encode_json(value: Any, indent: bool = False) -> bytes:
 
 def dump_time(moment: datetime) -> str:
     """`moment.isoformat()`, which takes four times as long."""
-    if orjson is not None and type(zone := moment.tzinfo) is timezone:
+    if orjson is not None and type(moment) is datetime and type(zone := moment.tzinfo) is timezone:
         offset = zone.utcoffset(None)
         if not (offset.seconds % 60 or offset.microseconds):  # orjson would round it.
             return orjson.dumps(moment).decode()[1:-1]
-    return moment.isoformat()
+    return datetime.isoformat(moment)
 
 
 def _needs_no_walk(value: object) -> bool:

@@ -17,6 +17,7 @@ except ImportError:
 _decode = json.JSONDecoder().raw_decode
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * 19
+_MAX_SHALLOW_BYTES = 2 * MAX_DEPTH
 _ESCAPE = re.compile(r"\\.")
 _BRACKET = re.compile(r"[\[\]{}]")
 _DEPTH_CHANGE = {"[": 1, "{": 1, "]": -1, "}": -1}
@@ -29,7 +30,7 @@ def load_json(text: str) -> Any:
 
 def decode_json(data: bytes) -> Any:
     """`load_json` for UTF-8."""
-    if len(data) > 2 * MAX_DEPTH and _is_too_deep(data):
+    if len(data) > _MAX_SHALLOW_BYTES and _is_too_deep(data):
         raise ValueError(f"nested more than {MAX_DEPTH} deep")
     # orjson would read an integer beyond 64 bits as a float.
     if orjson is not None and not data.translate(_DIGITS_TO_ZERO).partition(_LONG_NUMBER)[1]:

@@ -11,6 +11,7 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache, partial
 
 from .interruptions import reraise_interruption
+from .json_dump import dump_time
 
 # `fromisoformat` would also take a bare date, and call it midnight.
 _ISO_START = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
@@ -112,7 +113,7 @@ def microseconds(moment: datetime) -> int:
 
 
 def line_time(moment: datetime) -> str:
-    return datetime.isoformat(moment, " ")[: len("2026-10-21 18:00:00")]
+    return dump_time(moment)[: len("2026-10-21 18:00:00")].replace("T", " ")
 
 
 def read_time(text: str, zone: tzinfo | None) -> datetime:

@@ -143,7 +143,9 @@ def _time_patterns(
     ]
     # A time at any other offset is compared as if it had the most extreme one.
     exact.append(outside(timedelta(days=-1 if is_since else 1), "T"))
-    first_line = rf"\n(?=[0-9\x00\xef])(?!{on_the_line}(?: |[.,][0-9]++ ))"
+    # The first digit stands outside the lookahead, so that other lines fail before it.
+    digit, rest = on_the_line[0], on_the_line[1:]
+    first_line = rf"\n(?:{digit}(?!{rest}(?: |[.,][0-9]++ ))|[0-9\x00\xef](?<!{digit}))"
     # A search is faster for a text that starts with a rarer letter than `"` or `t`.
     exact_time = rf'mestamp"(?!:"(?:{"|".join(exact)}))'
     return re.compile(first_line.encode()), re.compile(exact_time.encode())
@@ -153,11 +155,12 @@ def _offset_text(offset: timedelta) -> str:
     return time(tzinfo=timezone(offset)).isoformat().removeprefix("00:00:00")
 
 
+@lru_cache(maxsize=16)  # Each file asks.
 def _outside(bound: str, is_since: bool) -> str:
-    """A pattern for a time of the same length as *bound* that is earlier, or else later."""
+    """A pattern for a time of *bound*'s length and century that is earlier, or else later."""
     pattern = "(?!)"
-    for following, char in enumerate(reversed(bound)):
+    for following, char in enumerate(reversed(bound[2:])):
         pattern = char + pattern
         if char.isdigit() and (digits := "0123456789".partition(char)[0 if is_since else 2]):
             pattern = f"(?:[{digits}][-0-9:T ]{{{following}}}+|{pattern})"
-    return pattern
+    return bound[:2] + pattern

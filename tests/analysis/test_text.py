@@ -207,6 +207,11 @@ def test_nothing_passes_for_another_part(keys, shown):
     assert text_of(record(**keys)).endswith(shown)
 
 
+@pytest.mark.parametrize(("value", "shown"), [("\x7f", r"\x7f"), ("\x1b", r"\u001b")])
+def test_a_control_character_among_ascii_fields_is_escaped(value, shown):
+    assert text_of(record(n=value)).endswith(f'n="{shown}"')
+
+
 def test_an_impossible_time_is_shown_as_unknown():
     shown = text_of(record().replace("-10-", "-13-"), on_problem=lambda problem: None)
     assert shown.startswith("????-??-?? ??:??:?? info")

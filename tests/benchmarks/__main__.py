@@ -23,6 +23,6 @@ for part in sys.argv[1:] or PARTS:
             writing.main(folder, 10 * writing.COUNT)
         if part in COUNTS:
             reading.main(folder, COUNTS[part])
-            commands.main(folder / "records", COUNTS[part], rounds=3 if part == "reading" else 1)
+            commands.main(folder / "records", COUNTS[part], rounds=3)
         else:
             import_module(f".{part}", __package__).main(folder)

@@ -56,7 +56,7 @@ def main(folder, count=USUAL_COUNT):
         "polars.read_ndjson": (lambda: len(polars.read_ndjson(lines)), count),
     }
     contenders = {name: partial(measure, name, *work) for name, work in works.items()}
-    times = best_in_turns(contenders, rounds=5 if count <= USUAL_COUNT else 1)
+    times = best_in_turns(contenders, rounds=5 if count <= USUAL_COUNT else 3)
 
     print(f"\nReading {count:,} records: µs for each, and how many times as fast")
     for ours, peer in [

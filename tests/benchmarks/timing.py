@@ -7,9 +7,10 @@ from time import perf_counter
 ROUNDS = 7
 
 
-def timed(work):
+def timed(work, warm_up=tuple):
     """The seconds that *work* takes, and its result."""
     gc.collect()
+    warm_up()
     start = perf_counter()
     result = work()
     return perf_counter() - start, result

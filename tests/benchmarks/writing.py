@@ -86,8 +86,8 @@ def contender(set_up, folder, calls):
                 for context, method, message, keywords in calls:
                     context.run(getattr(log, method), message, **keywords)
 
-            log_all(calls[:COUNT])  # This opens the files, which a running fleet has done.
-            seconds, _ = timed(partial(log_all, calls[COUNT:]))
+            # The warm-up opens the files, which a running fleet has done.
+            seconds, _ = timed(partial(log_all, calls[COUNT:]), partial(log_all, calls[:COUNT]))
         structlog.reset_defaults()
         written = sum(path.read_bytes().count(b'"request_id":') for path in folder.iterdir())
         check("writing", written, len(calls))
@@ -107,7 +107,7 @@ def main(folder, count=COUNT):
     }
     calls = log_calls(COUNT + count)
     contenders = {name: contender(each, folder / "out", calls) for name, each in set_ups.items()}
-    times = best_in_turns(contenders, ROUNDS * COUNT // count)
+    times = best_in_turns(contenders, ROUNDS if count == COUNT else ROUNDS // 3)
     print(f"\nWriting {count:,} records: µs for each, and speed against the first row")
     for name, seconds in times.items():
         print(f"  {name:<38}{seconds / count * 1e6:8.2f} µs {times[PEER] / seconds:6.2f}x")

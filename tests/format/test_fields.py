@@ -1,6 +1,7 @@
 import importlib.util
 import json
 import sys
+from datetime import datetime, timedelta, timezone
 from types import SimpleNamespace
 from unittest import mock
 
@@ -70,6 +71,15 @@ def attempt(load, text):
 @example('{"a":1,"a":2}')
 def test_orjson_reads_what_json_does(text):
     assert attempt(load_json, text) == attempt(plain.load_json, text)
+
+
+@pytest.mark.parametrize("microsecond", [0, 120])
+@pytest.mark.parametrize(
+    "offset", [timedelta(), timedelta(minutes=-30), timedelta(seconds=561), timedelta(0, 60, 1)]
+)
+def test_a_time_is_spelt_as_isoformat_does(offset, microsecond):
+    moment = datetime(5, 1, 2, 3, 4, 5, microsecond, timezone(offset))
+    assert json_dump.dump_time(moment) == moment.isoformat()
 
 
 @either

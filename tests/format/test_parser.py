@@ -46,6 +46,17 @@ def test_a_wrong_fields_line_is_reported_and_kept_as_text(fields, cause):
     assert cause in reason
 
 
+@pytest.mark.parametrize(
+    ("word", "line"), [("S", 1), ("C", 1), ("N", 1), ("M", 1), ("K", 2), ("V", 3), ("Q", 5)]
+)
+def test_an_invalid_byte_in_any_part_is_replaced_and_reported_at_its_line(word, line):
+    text = f'2026-10-21 18:00:00 [S] [C] N M\n  K\n\t{{"a":"V"}}\n{PYTHON_OPENING}\nQ\n'
+    expected, _ = parse_one(text.replace(word, "\ufffd"))
+    event, [(number, reason)] = parse_one(text.encode().replace(word.encode(), b"\xff"))
+    assert (event, number) == (expected, line)
+    assert "replaced" in reason
+
+
 def test_a_trace_torn_after_the_fields_line_leaves_the_record_with_its_agent():
     event, [(line, _)] = parse_one(f'{LOG_LINE}\n\t{{"agent":"Bob"}}\nTraceback (mo\n')
     assert (event["agent"], event["event"], line) == ("Bob", "x\nTraceback (mo", 3)
