@@ -12,7 +12,7 @@ _UNSAFE_IN_LINE = re.compile(rf"[{_UNSAFE}\t\n]")
 
 def visible_text(text: str) -> str:
     """*text* with every control character but LF and tab spelt as its escape."""
-    return text if text.replace("\n", "").isprintable() else _UNSAFE_IN_TEXT.sub(_escape, text)
+    return text if text.replace("\n", " ").isprintable() else _UNSAFE_IN_TEXT.sub(_escape, text)
 
 
 def visible_line(text: str) -> str:
