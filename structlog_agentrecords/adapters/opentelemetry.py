@@ -6,7 +6,6 @@ import asyncio
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 from uuid import UUID
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -123,7 +122,7 @@ class SpanAdapter(Adapter[Step]):
         if is_agent:
             step.start_episode(name or span.name.removeprefix("invoke_agent").strip() or "agent")
         elif name and not step.in_agent:
-            step.position = replace(step.position, agent=name)
+            step.position = step.position._replace(agent=name)
 
     @guarded
     def on_end(self, span: Any) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial, wraps
 from time import perf_counter
 from typing import Any, Generic, Self, TypeVar
@@ -151,7 +150,7 @@ class Step:
         if conversation is not None and conversation != self._conversation:
             self._conversation = conversation
             if not self.in_agent or self.position.conversation is UNBOUND:
-                self.position = replace(self.position, conversation=conversation)
+                self.position = self.position._replace(conversation=conversation)
 
     def start_episode(self, agent: str) -> None:
         """Make this step a run of *agent*."""

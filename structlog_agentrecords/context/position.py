@@ -12,9 +12,8 @@ import os
 from base64 import b32encode
 from collections.abc import Callable, Mapping
 from contextvars import Context, ContextVar
-from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from structlog.contextvars import bind_contextvars
 
@@ -58,8 +57,7 @@ class SharedEpisode:
         return type(state) is str and self._bound.get(state) is state
 
 
-@dataclass(frozen=True, slots=True)
-class Position:
+class Position(NamedTuple):
     agent: object
     conversation: object
     state: object

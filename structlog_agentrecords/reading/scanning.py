@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
@@ -34,13 +34,11 @@ class Scan:
         self.total_bytes = sum(found.size for found in self.inputs) if has_sizes else None
         self.on_bytes: Callable[[int], object] | None = None
 
-    def events(self) -> Iterator[Event]:
-        """A generator, so that closing it closes the files."""
+    def events(self) -> Generator[Event, None, None]:
         if self._given is not None:
-            return merge_by_time(
-                [select(given_events(self._given, self.options.zone), self.options)]
-            )
-        return merge_by_time(map(self.file_events, self.inputs))
+            yield from select(given_events(self._given, self.options.zone), self.options)
+        else:
+            yield from merge_by_time(map(self.file_events, self.inputs))
 
     def file_events(self, found: Input) -> Iterator[Event]:
         count = len(self.inputs)
