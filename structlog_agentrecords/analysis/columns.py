@@ -94,11 +94,11 @@ def tables(events: Iterable[Event], like: Schema) -> Iterator[Table]:
 
 
 def table_of(
-    events: Iterable[Event], most: int, like: Schema, places: list[int] | None = None
+    events: Iterable[Event], max_rows: int, like: Schema, places: list[int] | None = None
 ) -> Table:
-    """The first of *events*, up to *most*."""
+    """The first of *events*, up to *max_rows*."""
     schema = Schema(like.zone, like.fields, like.locate)
-    own, dense, sparse = schema.observe(events, most)
+    own, dense, sparse = schema.observe(events, max_rows)
     return Table(
         schema,
         {name: _own_column(name, values) for name, values in own.items()},

@@ -81,15 +81,15 @@ class Schema:
         self.height = 0
         self.types: dict[str, FieldType] = defaultdict(FieldType)
 
-    def observe(self, events: Iterable[Event], most: int) -> tuple[Dense, Dense, Sparse]:
-        """Learn up to *most* events. Returns their own columns, and their fields in two parts.
+    def observe(self, events: Iterable[Event], max_rows: int) -> tuple[Dense, Dense, Sparse]:
+        """Learn up to *max_rows* events. Returns their own columns, and their fields in two parts.
 
         No event is kept, as many of them would not fit the processor's cache.
         """
-        values = _Values(most, [*self.own_columns, *(self.fields or ())])
+        values = _Values(max_rows, [*self.own_columns, *(self.fields or ())])
         paths = [key for key in self.fields or () if "." in key]
         row = -1
-        for row, event in enumerate(islice(events, most)):
+        for row, event in enumerate(islice(events, max_rows)):
             for key, value in event.items():
                 values[key][row] = value
             for path in paths:

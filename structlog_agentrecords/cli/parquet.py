@@ -40,6 +40,7 @@ def write_parquet(
 
     with spooled(pickled_tables(iter(events)), spool_folder) as tables:
         types = join([table_of([], 0, schema)], schema).to_arrow().schema
+        # zstd finds the repeats, so dictionaries would only add time.
         with parquet.ParquetWriter(file, types, compression="zstd", use_dictionary=False) as writer:
             while group := list(islice(tables, _TABLES_IN_ROW_GROUP)):
                 writer.write_table(join(list(map(pickle.loads, group)), schema).to_arrow())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from time import time_ns
 from typing import Any
@@ -23,8 +23,11 @@ class Clock:
 
     def __init__(self, zone: tzinfo | None) -> None:
         self._zone = zone
-        self._second: Any = lru_cache(maxsize=2)(
-            lambda second: (moment := moment_of(second, zone)) and _around_fraction(moment)
+        self._present = lru_cache(maxsize=2)(
+            lambda second: _around_fraction(datetime.fromtimestamp(second, UTC).astimezone(zone))
+        )
+        self._given = lru_cache(maxsize=2)(
+            lambda text: _around_fraction(moment) if (moment := moment_of(text, zone)) else None
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -32,18 +35,18 @@ class Clock:
 
     def now(self) -> tuple[bytes, str]:
         second, micros = divmod(time_ns() // 1000, 1_000_000)
-        line, before, after = self._second(second)
+        line, before, after = self._present(second)
         return line, f"{before}{_THREE_DIGITS[micros // 1000]}{_THREE_DIGITS[micros % 1000]}{after}"
 
     def at(self, timestamp: object) -> tuple[bytes, str] | None:
         """The same for an event's `timestamp`; `None` if that is no time."""
         if type(timestamp) is str and (text := _UTC_TEXT.fullmatch(timestamp)):
-            parts, fraction = self._second(f"{text[1]}Z"), text[2]
+            parts, fraction = self._given(f"{text[1]}Z"), text[2]
         elif moment := moment_of(timestamp, self._zone):
             parts, fraction = _around_fraction(moment), f"{moment.microsecond:06}"
         else:
             return None
-        return parts and (parts[0], f"{parts[1]}{fraction}{parts[2]}")
+        return (parts[0], f"{parts[1]}{fraction}{parts[2]}") if parts else None
 
 
 def _around_fraction(moment: datetime) -> tuple[bytes, str, str]:

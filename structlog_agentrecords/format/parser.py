@@ -74,9 +74,9 @@ class BlockParser:
                 yield event
 
     def _events(self, block: Block) -> Iterator[Event]:
-        """A merge resumes each file in turn, by when its locals have left the processor's cache.
+        """Keeps few locals, since a merge suspends one of these for every file.
 
-        So all that a record needs only for a moment is in `_read_record`.
+        Together they must fit the processor's cache, so the rest is in `_read_record`.
         """
         data, line, _ = block
         locate, size = self._locate, len(data)

@@ -2,7 +2,7 @@ import copy
 import io
 import logging
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -119,6 +119,25 @@ def test_the_clock_moves_with_each_second_and_back(monkeypatch):
         monkeypatch.setattr(clock, "time_ns", lambda now=now: now)
         shown.append(renderer(None, "info", {})[11:19])
     assert shown == ["20:00:00", "20:00:00", "20:00:01", "19:59:59"]
+
+
+def test_a_timeout_in_the_clock_gets_through_and_spoils_no_later_record(monkeypatch):
+    errors = [TimeoutError]
+
+    class Zone(tzinfo):
+        def utcoffset(self, moment):
+            if errors:
+                raise errors.pop()
+            return timedelta()
+
+        def dst(self, moment):
+            return timedelta()
+
+    monkeypatch.setattr(clock, "time_ns", lambda: 0)
+    renderer = ar.LogRenderer(tz=Zone())
+    with pytest.raises(TimeoutError):
+        renderer(None, "info", {})
+    assert renderer(None, "info", {}).startswith("1970-01-01 00:00:00")
 
 
 def test_exact_time_tells_the_repeated_hour_apart():
