@@ -14,14 +14,14 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from ..format.times import line_time, shown_in
+from ..format.times import EPOCH, line_time, shown_in
 from ..format.visible import visible_line
 from .timeline import MODEL_CALL, TOOL_CALL, Lanes, Span
 
 _WIDTH, _FRAME_HEIGHT, _MAX_HEIGHT = 10, 1.1, 40
 _ROW, _THINNEST_ROW, _HEIGHT_OF_ROWS, _LANE_MARGIN, _LABEL_HEIGHT = 0.34, 0.01, 12, 0.06, 0.17
 _CHARS_ACROSS, _MAX_LABEL_CHARS, _MAX_FINISHED_MARKS = 135, 28, 100
-_EPOCH, _DAY = datetime(1970, 1, 1, tzinfo=UTC), 86_400_000_000
+_DAY = 86_400_000_000
 _UNITS = {"h": 3_600_000_000, "min": 60_000_000, "s": 1_000_000, "ms": 1000}
 
 # There is no background, and this grey is legible on a light notebook and on a dark one.
@@ -174,7 +174,7 @@ class _Drawing:
         for span in row:
             name = _label(span.label or "")
             if self._is_aligned and not span.kind:
-                began = _EPOCH + timedelta(microseconds=span.origin)
+                began = EPOCH + timedelta(microseconds=span.origin)
                 name += f"  {line_time(shown_in(began, self._zone) or began)}"
             x = min(self._x(span.start, span), right - len(name) * char_width)
             if name and x >= free:

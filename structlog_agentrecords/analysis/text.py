@@ -163,18 +163,17 @@ class TextRenderer:
         return visible_text(str(self._values.cut(text))).replace("\n", _MESSAGE)
 
     def _fields(self, fields: dict[str, Any]) -> str:
-        line = ""
+        pairs = []
         for key, value in fields.items():
             text = encode_basestring(value) if type(value) is str else DUMPERS[type(value)](value)
-            line += f" {_LABELS[key]}{text}"
+            pairs.append(_LABELS[key] + text)
+        line = " ".join(pairs)
         if self._texts or len(line) > (self._values.max_chars or len(line)):
             shown = list(fields.items())[: self._texts.max_lines if self._texts else None]
-            line = "".join(f" {_LABELS[key]}{self._values.cut(dump_json(v))}" for key, v in shown)
+            line = " ".join(f"{_LABELS[key]}{self._values.cut(dump_json(v))}" for key, v in shown)
             if rest := len(fields) - len(shown):
                 line += f" [{more(rest, 'field')}]"
-        line = line[1:]
-        # JSON has escaped all other controls in ASCII.
-        return line if line.isascii() and "\x7f" not in line else visible_line(line)
+        return visible_line(line)
 
     def _failure(self, entry: Entry) -> str:
         error = entry.error and str(self._values.cut(entry.error))

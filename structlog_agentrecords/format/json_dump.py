@@ -27,7 +27,7 @@ def encode_json(value: Any, indent: bool = False) -> bytes:
     """`dump_json` in UTF-8. A key that is no string never becomes one of a record's own."""
     if orjson is not None and _needs_no_walk(value):
         try:
-            return orjson.dumps(value, None, orjson.OPT_INDENT_2) if indent else orjson.dumps(value)
+            return orjson.dumps(value, None, orjson.OPT_INDENT_2 if indent else None)
         except orjson.JSONEncodeError:
             pass  # It takes no integer of over 64 bits, no surrogate, and only text as a key.
     text = (_INDENTED if indent else _COMPACT).encode(Walker().convert(value, False, RECORD_KEYS))

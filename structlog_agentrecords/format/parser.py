@@ -89,10 +89,10 @@ class BlockParser:
                 following = _match_record(data, end)
             else:
                 following = _match_record(data, end := found.end())
-                if has_more := following is None and end < size:
+                if following is None and end < size:
                     following = _match_record(data, end := record_end(data, end - 1))
                 try:
-                    event = self._read_record(found, end, has_more, problems)
+                    event = self._read_record(found, end, problems)
                 except UnicodeDecodeError:
                     event, problems = self._read_invalid_record(data[start:end])
                 found = None
@@ -114,15 +114,13 @@ class BlockParser:
         text, problems = _decode(data)
         found = _match_record(data := text.encode())
         assert found is not None
-        return self._read_record(found, len(data), found.end() < len(data), problems), problems
+        return self._read_record(found, len(data), problems), problems
 
-    def _read_record(
-        self, found: re.Match[bytes], end: int, has_more: bool, problems: Problems
-    ) -> Event:
-        """*has_more* says that lines follow the match, up to *end*."""
+    def _read_record(self, found: re.Match[bytes], end: int, problems: Problems) -> Event:
+        """The record that starts with *found*. Further lines may follow that, up to *end*."""
         time, level, state, conversation, name, text, json = found.groups()
         try:
-            fields = None if has_more else self._read_fields(level, json) if json else {}
+            fields = None if found.end() < end else self._read_fields(level, json) if json else {}
         except ValueError:
             fields = None
         if fields is None:  # It has a trace or other lines, or something to report.

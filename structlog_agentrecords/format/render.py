@@ -105,19 +105,16 @@ class RecordRenderer:
         elif level_overrides or scope_overrides or name_overrides:
             written = {**level_overrides, **scope_overrides, **name_overrides, **fields}
 
-        try:
-            text = message.encode()
-        except UnicodeEncodeError:
-            text = escape_surrogates(message).encode()
+        text = message.encode("utf-8", "backslashreplace")
         if "\n" in message:
             text = text.replace(b"\n", _CONTINUATION)
         if trace is not None:
-            before, rest, after = b"\n", _with_trace(written, trace), b""
+            rest = _with_trace(written, trace)
         elif written or message.endswith("\r"):  # A last CR could pass for a Windows line end.
-            before, rest, after = b"\n\t", encode_json(written), b"\n"
+            rest = _fields_line(written)
         else:
-            before, rest, after = b"", b"", b"\n"
-        record = b"".join((time, column, brackets, name, text, before, rest, after))
+            rest = b""
+        record = b"".join((time, column, brackets, name, text, b"\n", rest))
         if len(record) <= MAX_RECORD_BYTES:
             return file_name, record
 

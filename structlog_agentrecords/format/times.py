@@ -15,13 +15,13 @@ from .json_dump import dump_time
 
 # `fromisoformat` would also take a bare date, and call it midnight.
 _ISO_START = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _MINUTE_CHARS = len("2026-10-21 18:00")
 _SPAN = re.compile(r"([0-9]+(?:\.[0-9]+)?)([smhdw])")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _SECONDS = {f":{second:02}": timedelta(seconds=second) for second in range(60)}
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
 
 
@@ -109,7 +109,7 @@ def shown_in(moment: datetime | None, zone: tzinfo | None) -> datetime | None:
 
 def microseconds(moment: datetime) -> int:
     """Since 1970. Unlike datetimes of one zone, these subtract rightly across a clock change."""
-    return (moment - _EPOCH) // _MICROSECOND
+    return (moment - EPOCH) // _MICROSECOND
 
 
 def line_time(moment: datetime) -> str:

@@ -7,7 +7,7 @@ from time import perf_counter
 ROUNDS = 7
 
 
-def timed(work, warm_up=tuple):
+def timed(work, warm_up=lambda: None):
     """The seconds that *work* takes, and its result."""
     gc.collect()
     warm_up()
